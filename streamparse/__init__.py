@@ -1,0 +1,72 @@
+"""Typed, paired events from the bytes of Claude's Messages API stream."""
+
+from ._assembly.parser import Parser
+from ._decoding.sse import ServerSentEvent, SSEDecoder
+from ._io.parse import aparse, parse
+from ._model.blocks import Block, OtherBlock, TextBlock, ThinkingBlock, ToolCall, ToolResult
+from ._model.errors import APIError, LimitError, ProtocolError, StreamError, TruncatedError
+from ._model.events import (
+    BlockDone,
+    BlockStarted,
+    CallDropped,
+    CallFinished,
+    CallReady,
+    CitationAdded,
+    Event,
+    Failed,
+    FieldDelta,
+    FieldDone,
+    InputDelta,
+    MessageDone,
+    MessageStarted,
+    Notice,
+    Ping,
+    TextDelta,
+    ThinkingDelta,
+    Unknown,
+)
+from ._model.limits import Limits
+from ._model.message import Message
+from ._model.results import FetchedDocument, ProgramOutput, SearchHit
+
+__all__ = [
+    "APIError",
+    "Block",
+    "BlockDone",
+    "BlockStarted",
+    "CallDropped",
+    "CallFinished",
+    "CallReady",
+    "CitationAdded",
+    "Event",
+    "Failed",
+    "FetchedDocument",
+    "FieldDelta",
+    "FieldDone",
+    "InputDelta",
+    "LimitError",
+    "Limits",
+    "Message",
+    "MessageDone",
+    "MessageStarted",
+    "Notice",
+    "OtherBlock",
+    "Parser",
+    "Ping",
+    "ProgramOutput",
+    "ProtocolError",
+    "SSEDecoder",
+    "SearchHit",
+    "ServerSentEvent",
+    "StreamError",
+    "TextBlock",
+    "TextDelta",
+    "ThinkingBlock",
+    "ThinkingDelta",
+    "ToolCall",
+    "ToolResult",
+    "TruncatedError",
+    "Unknown",
+    "aparse",
+    "parse",
+]

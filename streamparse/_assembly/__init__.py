@@ -1,0 +1,1 @@
+"""Frames to blocks and messages, and the table of open calls."""

@@ -1,0 +1,189 @@
+"""Blocks under construction: what each kind of delta does to each family of block."""
+
+from collections.abc import Sequence
+from typing import Any, Generic, TypeVar
+
+from msgspec.structs import replace
+
+from .._decoding import strict_json
+from .._model.blocks import Block, OtherBlock, TextBlock, ThinkingBlock, ToolCall
+from .._model.errors import LimitError
+from .._model.events import CitationAdded, Event, InputDelta, TextDelta, ThinkingDelta
+from .._model.wire import JSONObject, nested_text
+
+B = TypeVar("B", bound=Block, covariant=True)
+
+
+class Builder(Generic[B]):
+    """Collects one block. By itself it serves the blocks that arrive whole."""
+
+    delta_type = ""
+    """The delta that appends to this block, if there is one."""
+    delta_field = ""
+
+    def __init__(self, index: int, block: B) -> None:
+        self.index = index
+        self.block = block
+        self.pieces: list[str] = []
+        self.half_pair = ""
+        """A high surrogate that waits for its partner in the next delta."""
+        self.is_open = True
+
+    def start(self) -> Sequence[Event]:
+        """The events for what the block holds from its beginning."""
+        return ()
+
+    def append(self, piece: str) -> list[Event]:
+        """Add valid Unicode. The fast path and the general path both end here."""
+        self.pieces.append(piece)
+        return []
+
+    def append_halves(self, piece: str) -> list[Event]:
+        """Add a piece that may begin or end with half a surrogate pair."""
+        piece, self.half_pair = self.half_pair + piece, ""
+        if "\ud800" <= piece[-1:] <= "\udbff":
+            piece, self.half_pair = piece[:-1], piece[-1]
+        return self.append(strict_json.join_surrogates(piece))
+
+    def merge(self, delta: JSONObject) -> Sequence[Event] | None:
+        """Apply any other delta. None means that it does not fit this block."""
+        return None
+
+    def snapshot(self) -> B:
+        return self.block
+
+    def close(self, cut: bool, out: list[Event]) -> bool:
+        """Settle the block, and say whether it is cut."""
+        self._end_pieces(out)
+        self.block = self.snapshot()
+        self.pieces = []
+        return cut
+
+    def _end_pieces(self, out: list[Event]) -> None:
+        self.is_open = False
+        if self.half_pair:
+            self.half_pair = ""
+            out += self.append("\N{REPLACEMENT CHARACTER}")
+
+
+class TextBuilder(Builder[TextBlock]):
+    delta_type, delta_field = "text_delta", "text"
+    _citations: list[JSONObject] | None = None
+
+    def start(self) -> Sequence[Event]:
+        block = self.block
+        events: list[Event] = [CitationAdded(self.index, cited) for cited in block.citations]
+        if block.text:
+            events.append(TextDelta(self.index, block.text))
+        return events
+
+    def append(self, piece: str) -> list[Event]:
+        if not piece:
+            return []
+        self.pieces.append(piece)
+        return [TextDelta(self.index, piece)]
+
+    def merge(self, delta: JSONObject) -> Sequence[Event] | None:
+        citation = delta.get("citation")
+        if delta.get("type") != "citations_delta" or not isinstance(citation, dict):
+            return None
+        if self._citations is None:
+            self._citations = self.block.citations
+        self._citations.append(citation)
+        return [CitationAdded(self.index, citation)]
+
+    def snapshot(self) -> TextBlock:
+        block, cited = self.block, self._citations
+        extra = {**block.extra, "citations": cited.copy()} if cited else block.extra
+        return TextBlock(block.type, block.text + "".join(self.pieces), extra)
+
+
+class ThinkingBuilder(Builder[ThinkingBlock]):
+    delta_type, delta_field = "thinking_delta", "thinking"
+
+    def start(self) -> Sequence[Event]:
+        return [ThinkingDelta(self.index, self.block.thinking)] if self.block.thinking else ()
+
+    def append(self, piece: str) -> list[Event]:
+        if not piece:
+            return []
+        self.pieces.append(piece)
+        return [ThinkingDelta(self.index, piece)]
+
+    def merge(self, delta: JSONObject) -> Sequence[Event] | None:
+        signature = nested_text(delta, "signature")
+        if delta.get("type") != "signature_delta" or signature is None:
+            return None
+        self.block = replace(self.block, extra={**self.block.extra, "signature": signature})
+        return ()
+
+    def snapshot(self) -> ThinkingBlock:
+        return replace(self.block, thinking=self.block.thinking + "".join(self.pieces))
+
+
+class CallBuilder(Builder[ToolCall]):
+    delta_type, delta_field = "input_json_delta", "partial_json"
+    odd_input = ""
+    """The text of an `input` that the start block gave as something other than an object."""
+
+    def append(self, piece: str) -> list[Event]:
+        if not piece:
+            return []
+        self.pieces.append(piece)
+        return [InputDelta(self.index, self.block.id, piece)]
+
+    def snapshot(self) -> ToolCall:
+        return self._spoiled("".join(self.pieces)) if self.is_open else self.block
+
+    def close(self, cut: bool, out: list[Event]) -> bool:
+        self._end_pieces(out)
+        text, self.pieces = "".join(self.pieces), []
+        if cut:
+            self.block = self._spoiled(text)
+            return True
+        if not text.strip(" \t\r\n") and not (text := self.odd_input):
+            return False  # the start block's input stands
+        value: Any = None
+        try:
+            value = strict_json.decode(text)
+        except (ValueError, LimitError) as error:
+            cut = isinstance(error, strict_json.Unfinished)
+        is_valid = isinstance(value, dict)
+        self.block = replace(self.block, input=value) if is_valid else self._spoiled(text)
+        return cut
+
+    def _spoiled(self, text: str) -> ToolCall:
+        if not text and self.block.input:
+            text = strict_json.encode(self.block.input).decode()
+        return replace(self.block, input={}, raw_input=text or self.odd_input)
+
+
+class OtherBuilder(Builder[OtherBlock]):
+    """A block of a type X that has no family: the best guess for `X_delta` is to append its X."""
+
+    def merge(self, delta: JSONObject) -> Sequence[Event] | None:
+        block = self.block
+        if delta.get("type") != f"{block.type}_delta":
+            return None
+        if block.type == "compaction":
+            carried = {key: value for key, value in delta.items() if key != "type"}
+            self.block = replace(block, extra=block.extra | carried)
+            return ()
+        if piece := nested_text(delta, block.type):
+            self.append(piece)
+        return None  # a guess, so the delta is still reported
+
+    def snapshot(self) -> OtherBlock:
+        block = self.block
+        if not self.pieces:
+            return block
+        text = (nested_text(block.extra, block.type) or "") + "".join(self.pieces)
+        return replace(block, extra={**block.extra, block.type: text})
+
+
+BUILDERS: dict[type, type[Builder[Any]]] = {
+    TextBlock: TextBuilder,
+    ThinkingBlock: ThinkingBuilder,
+    ToolCall: CallBuilder,
+    OtherBlock: OtherBuilder,
+}

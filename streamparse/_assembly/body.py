@@ -1,0 +1,199 @@
+"""One response body: which event may come when, and how the body ends."""
+
+from collections.abc import Callable
+from typing import Any
+
+from .._decoding import strict_json
+from .._decoding.sse import read_fields
+from .._model.errors import APIError, ProtocolError, TruncatedError, excerpt
+from .._model.events import (
+    DropReason,
+    Event,
+    MessageDone,
+    MessageStarted,
+    Ping,
+    Unknown,
+)
+from .._model.message import Message
+from .._model.wire import JSONObject, nested_text
+from . import non_events
+from .calls import CallTable
+from .message import PIECE_KEYS, MessageBuilder, WireIndex
+from .options import Options
+
+_PING = Ping()
+_CONTENT_EVENTS = ("content_block_start", "content_block_delta")
+_CLOSING_EVENTS = ("content_block_stop", "message_delta", "message_stop")
+
+
+class Body:
+    def __init__(
+        self, calls: CallTable, options: Options, on_end: Callable[[Message, list[Event]], None]
+    ) -> None:
+        self.building: MessageBuilder | None = None
+        self.ended: Message | None = None
+        """The last message that ended, whole or cut."""
+        self.has_events = False
+        self.room = options.limits.message_bytes
+        """How many more bytes the current message may take."""
+        self._calls = calls
+        self._options = options
+        self._on_end = on_end
+        self._preamble = bytearray()
+        """What came before the first event, in case the body is no event stream."""
+        self._first_unknown: JSONObject | None = None
+
+    def read_frame(self, frame: bytes, out: list[Event]) -> None:
+        name, data, others = read_fields(frame)
+        if data:
+            self.read_json(data, out, name)
+        elif others and non_events.has_foreign_lines(others):
+            self._read_foreign(frame, out)
+
+    def read_json(self, data: bytes, out: list[Event], name: bytes = b"") -> None:
+        try:
+            event, is_clean = strict_json.decode_keeping_surrogates(data)
+        except ValueError as error:
+            self._read_non_event(data, name, str(error), out)
+            return
+        if not isinstance(event, dict):
+            self._read_non_event(data, name, "not an object", out)
+            return
+        self.has_events = True
+        halves = None
+        if not is_clean:
+            key = PIECE_KEYS.get(nested_text(event, "delta", "type") or "", "")
+            halves, event = nested_text(event, "delta", key), strict_json.scrub(event)
+        kind = event.get("type") or self._infer_type(event, name, out)
+        building = self.building
+        if building is None:
+            self._apply_anywhere(kind, event, out)
+        elif kind == "content_block_delta":
+            building.apply_delta(_wire_index(event), event, halves, out)
+        elif kind == "content_block_start":
+            building.start_block(_wire_index(event), event.get("content_block"), out)
+        elif kind == "content_block_stop":
+            building.stop_block(_wire_index(event), bool(event.get("incomplete")), out)
+        elif kind == "message_delta":
+            building.merge_fields(event, out)
+        elif kind == "message_stop":
+            if len(event) > 1:  # Bedrock puts its metrics here
+                building.merge_fields(event, out)
+            self._complete(building, out)
+        else:
+            self._apply_anywhere(kind, event, out)
+
+    def end(self, rest: bytes, out: list[Event]) -> None:
+        """No more bytes will come. `rest` is the last frame, if it never got its blank line."""
+        if rest:
+            self._read_rest(rest, out)
+        if self._preamble and not self.has_events:
+            document = non_events.read_document(bytes(self._preamble))
+            self.read_json(document, out)
+        if building := self.building:
+            if not building.lacks_only_its_stop:
+                raise TruncatedError("the stream ended before its message was whole")
+            out.append(self._options.notice("missing_message_stop", "message_stop never came"))
+            self._complete(building, out)
+        elif self.ended is None:
+            if self._first_unknown is not None:
+                raise non_events.foreign_stream(self._first_unknown)
+            raise TruncatedError("the stream ended before a message began")
+
+    def abandon(self, reason: DropReason, out: list[Event]) -> Message | None:
+        """Give up the message under construction, if there is one, and return it."""
+        building, self.building = self.building, None
+        if building is None:
+            return None
+        self.ended = building.abandon(reason, out)
+        self._on_end(self.ended, out)
+        return self.ended
+
+    def _apply_anywhere(self, kind: Any, event: JSONObject, out: list[Event]) -> None:
+        if kind == "ping":
+            out.append(_PING)
+        elif kind == "message_start":
+            self._start(event.get("message"), out)
+        elif kind == "message":
+            self._complete(self._start(event, out, may_repeat=False), out)
+        elif kind == "error":
+            raise APIError.from_body(event)
+        elif kind in _CONTENT_EVENTS or (kind in _CLOSING_EVENTS and self.ended is None):
+            place = "after message_stop" if self.ended else "before message_start"
+            raise ProtocolError(f"{kind} came {place}")
+        elif kind in _CLOSING_EVENTS:
+            out.append(self._options.notice("late_event", f"{kind} came after message_stop"))
+            if kind == "message_delta":
+                out.append(Unknown(event))
+        else:
+            self._first_unknown = self._first_unknown or event
+            out.append(Unknown(event))
+
+    def _start(self, wire: Any, out: list[Event], may_repeat: bool = True) -> MessageBuilder:
+        if not isinstance(wire, dict):
+            raise ProtocolError("message_start holds no message")
+        if building := self.building:
+            old, new = building.head.get("id"), wire.get("id")
+            if old != new or not may_repeat:
+                raise ProtocolError(f"message {new!r} began inside {old!r}: two generations")
+            out.append(self._options.notice("repeated_start", "message_start came twice"))
+            building.was_restarted = building.has_blocks
+            return building
+        content = wire.pop("content", None) or []
+        if not isinstance(content, list):
+            raise ProtocolError(f"a message's content is no list: {excerpt(str(content))}")
+        self.building = building = MessageBuilder(wire, self._calls, self._options)
+        out.append(MessageStarted(building.snapshot()))
+        for index, block in enumerate(content):
+            building.start_block(index, block, out)
+            building.stop_block(index, False, out)
+        return building
+
+    def _complete(self, building: MessageBuilder, out: list[Event]) -> None:
+        self.ended = building.complete(out)
+        self.building = None
+        self.room = self._options.limits.message_bytes
+        self._on_end(self.ended, out)
+        out.append(MessageDone(self.ended))
+
+    def _infer_type(self, event: JSONObject, name: bytes, out: list[Event]) -> str | None:
+        if event.get("error") or name == b"error":
+            return "error"
+        kind = name.decode(errors="replace")
+        if kind not in ("ping", "message_start", *_CONTENT_EVENTS, *_CLOSING_EVENTS):
+            return None
+        out.append(self._options.notice("missing_type", f"only its event line says {kind}"))
+        return kind
+
+    def _read_non_event(self, data: bytes, name: bytes, why: str, out: list[Event]) -> None:
+        if name == b"error":
+            raise APIError.from_body(excerpt(data))
+        if data.strip() == non_events.END_MARKER:
+            out.append(self._options.notice("end_marker", "the stream holds a [DONE] marker"))
+        elif name == b"ping":
+            out += self._options.notice("odd_ping", "a ping holds no JSON object"), _PING
+        elif not data.isspace():
+            raise ProtocolError(f"an event holds unreadable JSON ({why}): {excerpt(data)}")
+
+    def _read_foreign(self, frame: bytes, out: list[Event]) -> None:
+        if not self.has_events:
+            self._preamble += frame + b"\n\n"
+        elif frame.lstrip().startswith(b"{"):  # gateways append a bare error body
+            out.append(self._options.notice("bare_json", "JSON came without `data:`"))
+            self.read_json(frame, out)
+        else:
+            out.append(self._options.notice("stray_text", f"skipped {excerpt(frame)}"))
+
+    def _read_rest(self, rest: bytes, out: list[Event]) -> None:
+        """The standard discards an unterminated event, but if its JSON is whole, so is it."""
+        if not non_events.is_cut_frame(rest):
+            self.read_frame(rest, out)
+        elif non_events.may_hold_content(rest, is_inside_message=self.building is not None):
+            raise TruncatedError("the stream ended inside an event")
+
+
+def _wire_index(event: JSONObject) -> WireIndex:
+    index = event.get("index")
+    if index is None or isinstance(index, (int, str)):
+        return index
+    raise ProtocolError(f"a block's index is {excerpt(str(index))}")

@@ -1,0 +1,110 @@
+"""The table of open calls. It belongs to the conversation, so it outlives every response."""
+
+from collections.abc import Iterable
+from itertools import count, groupby
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from .._model.blocks import ToolCall, ToolResult, block_from_wire
+from .._model.errors import LimitError
+from .._model.wire import answered_id, call_kind, objects_in, plain, without_voided
+
+
+class _Entry(Struct, gc=False):
+    call: ToolCall
+    age: int
+    state: Literal["tentative", "waiting", "running"]
+
+
+class CallTable:
+    """What a response does to the table is tentative until `commit`; `roll_back` undoes it."""
+
+    def __init__(self, limit: int) -> None:
+        self._limit = limit
+        self._ages = count()
+        self._entries: dict[str, _Entry] = {}
+        self._tentative: dict[str, _Entry] = {}
+        self._to_restore: list[_Entry] = []
+
+    @property
+    def pending(self) -> list[ToolCall]:
+        return [entry.call for entry in self._entries.values()]
+
+    @property
+    def to_run(self) -> list[ToolCall]:
+        waiting = (entry.call for entry in self._entries.values() if entry.state == "waiting")
+        return [call for call in waiting if call.kind == "client"]
+
+    @property
+    def tentative(self) -> list[ToolCall]:
+        """The open calls that the current response made."""
+        return [entry.call for entry in self._tentative.values()]
+
+    def get(self, call_id: str) -> ToolCall | None:
+        entry = self._entries.get(call_id)
+        return entry.call if entry else None
+
+    def is_tentative(self, call_id: str) -> bool:
+        return call_id in self._tentative
+
+    def check_room(self) -> None:
+        if len(self._entries) >= self._limit:
+            raise LimitError(f"more calls are open than Limits.open_calls ({self._limit:,})")
+
+    def open(self, call: ToolCall) -> None:
+        self.close(call.id)
+        entry = _Entry(call, next(self._ages), "tentative")
+        self._entries[call.id] = self._tentative[call.id] = entry
+
+    def close(self, call_id: str) -> ToolCall | None:
+        """Take a call out on the word of the current response, which may yet fail."""
+        entry = self._entries.pop(call_id, None)
+        if entry is None:
+            return None
+        if self._tentative.pop(call_id, None) is None:
+            self._to_restore.append(entry)
+        return entry.call
+
+    def remove(self, call_id: str) -> None:
+        """Take a call out for good."""
+        self._entries.pop(call_id, None)
+        self._tentative.pop(call_id, None)
+
+    def answer(self, result: ToolResult) -> None:
+        """Apply a result that no response carries, and so no failure takes back."""
+        if not result.is_running:
+            self.remove(result.tool_use_id)
+        elif entry := self._entries.get(result.tool_use_id):
+            entry.state = "running"
+
+    def commit(self) -> None:
+        for entry in self._tentative.values():
+            if entry.state == "tentative":
+                entry.state = "waiting"
+        self._tentative.clear()
+        self._to_restore.clear()
+
+    def roll_back(self) -> list[ToolCall]:
+        """Undo the current response, and return the calls that it had left open."""
+        dropped = self.tentative
+        for call in dropped:
+            self.remove(call.id)
+        if self._to_restore:
+            entries = sorted([*self._entries.values(), *self._to_restore], key=lambda e: e.age)
+            self._entries = {entry.call.id: entry for entry in entries}
+            self._to_restore.clear()
+        return dropped
+
+    def load(self, history: Iterable[Any]) -> None:
+        """Open the calls that a request's `messages` leave unanswered."""
+        messages = objects_in(plain(list(history)))
+        for _, turn in groupby(messages, key=lambda message: message.get("role")):
+            blocks = [block for message in turn for block in objects_in(message.get("content"))]
+            for wire in without_voided(blocks):
+                block = block_from_wire(wire) if call_kind(wire) or answered_id(wire) else None
+                if isinstance(block, ToolCall):
+                    self.open(block)
+                elif isinstance(block, ToolResult):
+                    self.answer(block)
+        self.commit()

@@ -1,0 +1,294 @@
+"""One message under construction: the order of its blocks, and what they do to open calls.
+
+Methods append their events to `out`, so that the events before a `StreamError` are kept.
+"""
+
+from typing import Any
+
+from .._decoding import strict_json
+from .._model.blocks import Block, ToolCall, ToolResult, block_from_wire
+from .._model.errors import LimitError, ProtocolError, TruncatedError, excerpt
+from .._model.events import (
+    BlockDone,
+    BlockStarted,
+    CallDropped,
+    CallFinished,
+    CallReady,
+    DropReason,
+    Event,
+    Unknown,
+)
+from .._model.message import Message, message_from_wire
+from .._model.wire import STOPS_THAT_RUN_CALLS, JSONObject, nested_text
+from .blocks import BUILDERS, Builder, CallBuilder
+from .calls import CallTable
+from .options import Options
+
+# The deltas that append, and the key that holds their piece.
+PIECE_KEYS = {kind.delta_type: kind.delta_field for kind in BUILDERS.values() if kind.delta_type}
+_STOPS_THAT_CUT_NOTHING = (*STOPS_THAT_RUN_CALLS, "stop_sequence", "pause_turn", "compaction")
+_CALL_TYPES = ("tool_use", "server_tool_use", "mcp_tool_use")
+
+WireIndex = int | str | None
+
+
+class MessageBuilder:
+    def __init__(self, head: JSONObject, calls: CallTable, options: Options) -> None:
+        self.head = head
+        """The wire's message without its content. Nested values are replaced, never changed."""
+        self.latest: tuple[WireIndex, Builder[Block]] | None = None
+        """The open block that the next delta is likeliest to be for."""
+        self.was_restarted = False
+        self._calls = calls
+        self._options = options
+        self._blocks: list[Builder[Block]] = []
+        self._open: dict[WireIndex, Builder[Block]] = {}
+        self._closed: dict[WireIndex, Builder[Block]] = {}
+
+    @property
+    def has_blocks(self) -> bool:
+        return bool(self._blocks)
+
+    @property
+    def lacks_only_its_stop(self) -> bool:
+        return bool(nested_text(self.head, "stop_reason")) and not self._open
+
+    def snapshot(self, cut: bool = False) -> Message:
+        content = [builder.snapshot() for builder in self._blocks]
+        return message_from_wire(self.head, tuple(content), cut)
+
+    def start_block(self, key: WireIndex, wire: Any, out: list[Event]) -> None:
+        block = _read_block(wire)
+        position = len(self._blocks)
+        if key != position or key in self._open or key in self._closed:
+            if self._repeats_open_call(key, block):
+                out.append(self._options.notice("repeated_start", f"block {key!r} started twice"))
+                return
+            self._make_room_at(key, out)
+        if position >= (limit := self._options.limits.blocks):
+            raise LimitError(f"a message has more blocks than Limits.blocks ({limit:,})")
+        builder = BUILDERS.get(type(block), Builder)(position, block)
+        if isinstance(builder, CallBuilder):
+            self._calls.check_room()
+            if (given := wire.get("input")) not in (None, "") and not isinstance(given, dict):
+                out.append(self._options.notice("odd_input", "a call's input is not an object"))
+                is_text = isinstance(given, str)
+                builder.odd_input = given if is_text else strict_json.encode(given).decode()
+        if self.head.get("incomplete_content"):
+            self.head["incomplete_content"] = []
+        self._blocks.append(builder)
+        self._open[key] = builder
+        self.latest = key, builder
+        out.append(BlockStarted(position, block))
+        out += builder.start()
+        if block.type == "fallback":
+            self._fall_back(wire, out)
+
+    def apply_delta(
+        self, key: WireIndex, event: JSONObject, halves: str | None, out: list[Event]
+    ) -> None:
+        """`halves` is the delta's piece with its lone surrogates, if it may have any."""
+        delta = event.get("delta")
+        if not isinstance(delta, dict) or not isinstance(delta_type := delta.get("type"), str):
+            raise ProtocolError(f"a delta has no type: {excerpt(str(event))}")
+        builder = self._open.get(key)
+        if builder is not None:
+            self.latest = key, builder
+        elif (builder := self._block_for_stray_delta(key, delta, out)) is None:
+            out.append(Unknown(event))
+            return
+        piece = delta.get(builder.delta_field) if delta_type == builder.delta_type else None
+        if not isinstance(piece, str):
+            events = builder.merge(delta)
+        elif halves is not None or builder.half_pair:
+            events = builder.append_halves(halves or piece)
+        else:
+            events = builder.append(piece)
+        if events is None:
+            if delta_type in PIECE_KEYS:
+                self._note_misfit(builder, delta_type, piece, out)
+            out.append(Unknown(event))
+        elif not event.get("replayed"):
+            out += events
+
+    def stop_block(self, key: WireIndex, incomplete: bool, out: list[Event]) -> None:
+        if key not in self._open:
+            if key is not None or len(self._open) != 1:
+                if incomplete:
+                    raise ProtocolError(f"block {key!r} was withdrawn after it had ended")
+                out.append(self._options.notice("stray_stop", f"block {key!r} is not open"))
+                return
+            key = self._only_open_key(out)
+        if incomplete:
+            self._withdraw(key, out)
+        else:
+            self._close(key, False, out)
+
+    def merge_fields(self, event: JSONObject, out: list[Event]) -> None:
+        """Apply a `message_delta`: what is not null replaces, and `usage` does so key by key."""
+        head = self.head
+        delta = event.get("delta")
+        for name, value in [*(delta.items() if isinstance(delta, dict) else ()), *event.items()]:
+            if value is None or value is delta or name == "type":
+                continue
+            if name == "usage" and isinstance(value, dict):
+                old = head.get(name)
+                counts = {key: count for key, count in value.items() if count is not None}
+                head[name] = old | counts if isinstance(old, dict) else counts
+            elif name in ("content", "usage", "delta"):
+                out.append(Unknown(event))
+            else:
+                head[name] = value
+
+    def complete(self, out: list[Event]) -> Message:
+        """The response says that it is over: settle its open blocks and its client calls."""
+        reason = nested_text(self.head, "stop_reason")
+        if not reason:
+            raise TruncatedError("the message ended without a stop reason")
+        cut = reason not in _STOPS_THAT_CUT_NOTHING
+        for key in list(self._open):
+            if not cut:
+                out.append(self._options.notice("missing_stop", f"block {key!r} never ended"))
+            self._close(key, cut, out)
+        client_calls = [call for call in self._calls.tentative if call.kind == "client"]
+        if client_calls and reason == "end_turn":
+            detail = "the stop reason is end_turn, but client calls are waiting"
+            out.append(self._options.notice("end_turn_with_calls", detail))
+        if reason in STOPS_THAT_RUN_CALLS:
+            out += map(CallReady, client_calls)
+        else:
+            self._drop(client_calls, "stop_reason", out)
+        self._calls.commit()
+        return self.snapshot()
+
+    def abandon(self, reason: DropReason, out: list[Event]) -> Message:
+        """The response failed: cut its open blocks, and put the open calls back as they were."""
+        unfinished = [self._settle(key, True, out)[0] for key in list(self._open)]
+        out += [CallDropped(call, reason) for call in self._calls.roll_back()]
+        out += [CallDropped(call, "cut") for call in unfinished if isinstance(call, ToolCall)]
+        return self.snapshot(cut=True)
+
+    def _settle(
+        self, key: WireIndex, cut: bool, out: list[Event], incomplete: bool = False
+    ) -> tuple[Block, bool]:
+        builder = self._closed[key] = self._open.pop(key)
+        self.latest = None
+        cut = builder.close(cut, out)
+        out.append(BlockDone(builder.index, builder.block, cut, incomplete))
+        return builder.block, cut
+
+    def _close(self, key: WireIndex, cut: bool, out: list[Event]) -> None:
+        block, cut = self._settle(key, cut, out)
+        if isinstance(block, ToolResult):
+            self._pair(block, out)
+        elif isinstance(block, ToolCall):
+            if block.raw_input is None:
+                self._open_call(block, out)
+            elif self._calls.is_tentative(block.id):
+                raise _two_calls_with_one_id(block)
+            else:
+                out.append(CallDropped(block, "cut" if cut else "invalid"))
+
+    def _withdraw(self, key: WireIndex, out: list[Event]) -> None:
+        """A block that ends as `incomplete` moves from `content` to `incomplete_content`."""
+        position = self._open[key].index
+        if position != len(self._blocks) - 1:
+            raise ProtocolError(f"block {key!r} was withdrawn after later blocks had begun")
+        block, _ = self._settle(key, True, out, incomplete=True)
+        del self._blocks[position], self._closed[key]
+        listed = block.to_dict() | {"type": f"incomplete_{block.type}"}
+        listed.pop("signature", None)
+        if isinstance(block, ToolCall):
+            del listed["id"], listed["input"]
+            listed |= {"tool_use_id": block.id, "partial_json": block.raw_input}
+            out.append(CallDropped(block, "cut"))
+        self.head["incomplete_content"] = [] if block.type == "redacted_thinking" else [listed]
+
+    def _open_call(self, call: ToolCall, out: list[Event]) -> None:
+        if earlier := self._calls.get(call.id):
+            is_from_this_response = self._calls.is_tentative(call.id)
+            if is_from_this_response and earlier != call:
+                raise _two_calls_with_one_id(call)
+            out.append(self._options.notice("repeated_call", f"call {call.id!r} is already open"))
+            if is_from_this_response:
+                return
+        self._calls.open(call)
+        if call.kind != "client":
+            out.append(CallReady(call))
+
+    def _pair(self, result: ToolResult, out: list[Event]) -> None:
+        if call := self._calls.close(result.tool_use_id):
+            out.append(CallFinished(call, result))
+        else:
+            detail = f"the result for {result.tool_use_id!r} has no open call"
+            out.append(self._options.notice("result_without_call", detail))
+
+    def _fall_back(self, wire: JSONObject, out: list[Event]) -> None:
+        for key in list(self._open)[:-1]:
+            self._close(key, True, out)
+        self._drop(self._calls.tentative, "fallback", out)
+        if model := nested_text(wire, "to", "model"):
+            self.head["model"] = model
+
+    def _drop(self, calls: list[ToolCall], reason: DropReason, out: list[Event]) -> None:
+        for call in calls:
+            self._calls.close(call.id)
+            out.append(CallDropped(call, reason))
+
+    def _repeats_open_call(self, key: WireIndex, block: Block) -> bool:
+        earlier = self._open.get(key)
+        return isinstance(earlier, CallBuilder) and earlier.block == block and not earlier.pieces
+
+    def _make_room_at(self, key: WireIndex, out: list[Event]) -> None:
+        if self.was_restarted and (key in self._open or key in self._closed):
+            raise ProtocolError("the message began again from its start: two generations")
+        detail = f"block {len(self._blocks)} came with the index {key!r}"
+        out.append(self._options.notice("unexpected_index", detail))
+        if key in self._open:
+            # With no stop and no input, nothing shows that a call has no arguments.
+            builder = self._open[key]
+            is_bare = isinstance(builder, CallBuilder) and not builder.block.input
+            self._close(key, is_bare and not builder.pieces, out)
+
+    def _only_open_key(self, out: list[Event]) -> WireIndex:
+        out.append(self._options.notice("missing_index", "an event names no block"))
+        return next(iter(self._open))
+
+    def _block_for_stray_delta(
+        self, key: WireIndex, delta: JSONObject, out: list[Event]
+    ) -> Builder[Block] | None:
+        if key is None and len(self._open) == 1:
+            return self._open[self._only_open_key(out)]
+        delta_type = delta["type"]
+        if delta_type == "input_json_delta" and delta.get("partial_json"):
+            raise ProtocolError(f"tool input came for block {key!r}, which is not open")
+        detail = f"a {excerpt(delta_type)} came for block {key!r}, which is not open"
+        out.append(self._options.notice("stray_delta", detail))
+        if delta_type not in PIECE_KEYS:
+            return self._closed.get(key)  # a late signature or citation still belongs there
+        family = PIECE_KEYS[delta_type]
+        if not nested_text(delta, family):
+            return None
+        self.start_block(key, {"type": family, family: ""}, out)
+        return self._open[key]
+
+    def _note_misfit(
+        self, builder: Builder[Block], delta_type: str, piece: Any, out: list[Event]
+    ) -> None:
+        if piece is not None:
+            raise ProtocolError(f"a {delta_type} holds no string: {excerpt(str(piece))}")
+        detail = f"a {delta_type} does not fit block {builder.index}"
+        out.append(self._options.notice("misfit_delta", detail))
+
+
+def _read_block(wire: Any) -> Block:
+    block_type = nested_text(wire, "type")
+    if block_type is None:
+        raise ProtocolError(f"a block has no type: {excerpt(str(wire))}")
+    if block_type in _CALL_TYPES and not (nested_text(wire, "id") and nested_text(wire, "name")):
+        raise ProtocolError(f"a call has no id or no name: {excerpt(str(wire))}")
+    return block_from_wire(wire)
+
+
+def _two_calls_with_one_id(call: ToolCall) -> ProtocolError:
+    return ProtocolError(f"two different calls have the id {call.id!r}")

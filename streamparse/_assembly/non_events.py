@@ -1,0 +1,61 @@
+"""Telling what bytes are when they are not events: a cut frame, a JSON body, another format."""
+
+import re
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
+
+from .._decoding import strict_json
+from .._decoding.sse import read_fields
+from .._model.errors import APIError, ProtocolError, TruncatedError, excerpt
+from .._model.wire import JSONObject, nested, nested_text
+
+END_MARKER = b"[DONE]"
+_FIELD_NAMES = (b"event", b"data", b"id", b"retry")
+
+
+def has_foreign_lines(fields: list[tuple[bytes, bytes]]) -> bool:
+    return any(name.strip() and name not in _FIELD_NAMES for name, _ in fields)
+
+
+def is_cut_frame(frame: bytes) -> bool:
+    """Whether the last bytes of a body are the beginning of an event, and not all of it."""
+    name, data, _ = read_fields(frame)
+    if not data:
+        return data is not None or bool(name) or b"event: ".startswith(frame) or frame in b"data"
+    try:
+        strict_json.decode(data)
+    except ValueError:
+        return data.strip() != END_MARKER
+    return False
+
+
+def may_hold_content(cut_frame: bytes, is_inside_message: bool) -> bool:
+    """Whether losing this frame matters. Losing a ping or the last word of a stream does not."""
+    if is_inside_message:
+        return bool(re.search(rb"content_|message_d|message_sta|error", cut_frame))
+    return not re.search(rb"data: ?\[|ping|message_sto", cut_frame[:40])
+
+
+def read_document(body: bytes) -> bytes:
+    """A body with no events is of use only if it is a whole message or an error."""
+    try:
+        document = strict_json.decode(body.rstrip())
+    except strict_json.Unfinished:
+        if body.lstrip().startswith(b"{"):
+            raise TruncatedError(f"the body is JSON that ends early: {excerpt(body)}") from None
+    except ValueError:
+        if body.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
+            raise ProtocolError("the body is UTF-16, but an event stream is UTF-8") from None
+    else:
+        kind = nested(document, "type")
+        if kind == "message":
+            return body
+        if kind == "error" or nested(document, "error") or nested_text(document, "message"):
+            raise APIError.from_body(document)
+    raise ProtocolError(f"the body is no event stream; it begins {excerpt(body.rstrip())}")
+
+
+def foreign_stream(first_event: JSONObject) -> ProtocolError:
+    is_openai = "choices" in first_event or str(first_event.get("type")).startswith("response.")
+    whose = "OpenAI's" if is_openai else "Gemini's" if "candidates" in first_event else "another"
+    shown = excerpt(strict_json.encode(first_event))
+    return ProtocolError(f"the stream is in {whose} format, not Claude's; it begins {shown}")

@@ -1,0 +1,240 @@
+"""`Parser`: bytes in, events out, with one fast path in front of one general path."""
+
+import re
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from .._decoding import fast_path, strict_json
+from .._decoding.sse import LF, Framer, event_too_large
+from .._model.blocks import ToolCall, client_result
+from .._model.errors import LimitError, StreamError, TruncatedError
+from .._model.events import CallFinished, Event, Failed
+from .._model.limits import Limits
+from .._model.message import Message
+from .body import Body
+from .calls import CallTable
+from .options import Options
+
+_NOT_LF = re.compile(rb"[^\n]|\Z")
+_DIALECT_BYTES = 37  # enough for `event: message_start`, `data: ` and the first JSON colon
+
+
+class Parser:
+    """Turns the responses of one conversation into events, and pairs calls with results.
+
+    `history` is a request's `messages`: the calls that it leaves unanswered start out pending.
+    With `fields`, tool inputs are also reported value by value while they arrive. With `strict`,
+    whatever would be a `Notice` is a `ProtocolError`.
+    """
+
+    def __init__(
+        self,
+        history: Iterable[Any] = (),
+        *,
+        fields: bool = False,
+        strict: bool = False,
+        limits: Limits = Limits(),
+    ) -> None:
+        self._options = Options(fields, strict, limits)
+        self._event_bytes = limits.event_bytes
+        self._calls = CallTable(limits.open_calls)
+        if history:
+            self._calls.load(history)
+        self._earlier_message: Message | None = None
+        self._dialect = b""
+        self._await_body()
+
+    @property
+    def pending(self) -> list[ToolCall]:
+        """The open calls, oldest first."""
+        return self._calls.pending
+
+    @property
+    def calls_to_run(self) -> list[ToolCall]:
+        """The open client calls that are safe to run."""
+        return self._calls.to_run
+
+    @property
+    def message(self) -> Message | None:
+        """A snapshot of the message so far. Between bodies, the last one's message."""
+        body = self._body
+        if body.building:
+            return body.building.snapshot()
+        return body.ended if self._has_begun else self._earlier_message
+
+    def feed(self, chunk: bytes) -> list[Event]:
+        """The events that `chunk` completes. Bad input never raises: it ends them with `Failed`."""
+        head = self._head
+        if head and type(chunk) is bytes:
+            body, size = self._body, len(chunk)
+            if size <= body.room and size <= self._event_bytes:
+                piece = fast_path.read_one(chunk, head)
+                if piece is not None:
+                    body.room -= size
+                    return self._append(piece)
+        return self._guarded(self._read_chunk, chunk)
+
+    def feed_event(self, payload: Any) -> list[Event]:
+        """The same for an event that is already decoded, or a whole non-streamed message."""
+        return self._guarded(self._read_payload, payload)
+
+    def fail(self, error: StreamError) -> list[Event]:
+        """Fail this body for a cause that its bytes do not show, such as an HTTP status."""
+        out: list[Event] = []
+        if self.error is None:
+            self._fail(error, out)
+        return out
+
+    def finish(self, broken_by: BaseException | None = None) -> list[Event]:
+        """The body has ended; raise if it failed or was cut. The next body may follow.
+
+        `broken_by` is the exception that ended it, if the connection broke.
+        """
+        out = self._guarded(self._read_end, broken_by)
+        error, self._earlier_message = self.error, self._body.ended
+        self._await_body()
+        if error is None:
+            return out
+        error.events = out
+        raise error
+
+    def abort(self) -> list[Event]:
+        """Give up this body, as a Stop button does: a failure's clean-up, without raising."""
+        out: list[Event] = []
+        if self._has_begun:
+            body = self._body
+            if self.error is None and (body.building or body.ended is None):
+                body.abandon("cancelled", out)
+                out.append(Failed("aborted", "the response was given up", retryable=False))
+            self._earlier_message = body.ended
+            self._await_body()
+        return out
+
+    def add_result(
+        self, tool_use_id: str, content: Any, *, is_error: bool = False, status: str | None = None
+    ) -> list[Event]:
+        """Give a client call its result: a string or blocks. `status="running"` keeps it open."""
+        call = self._calls.get(tool_use_id)
+        if call is None:
+            raise ValueError(f"no call with the id {tool_use_id!r} is open")
+        if call.kind != "client":
+            raise ValueError(f"the server runs {call.name} ({call.id}) and sends its result")
+        if isinstance(content, (str, list, tuple)):
+            content = strict_json.decode(strict_json.encode(content))  # a copy, in valid Unicode
+        result = client_result(call, content, is_error=is_error, status=status)
+        self._calls.answer(result)
+        return [CallFinished(call, result)]
+
+    def _message_ended(self, message: Message, out: list[Event]) -> None:
+        """Called for every message, whole or cut, before its last event."""
+
+    def _await_body(self) -> None:
+        self.error: StreamError | None = None
+        """What this body has failed with. The rest of it is ignored, so stop reading."""
+        self._has_begun = False
+        self._framer = Framer()
+        self._body = Body(self._calls, self._options, self._message_ended)
+        # What the fast path expects next, and where it puts it. An empty head turns it off.
+        self._head = b""
+        self._append: Callable[[str], list[Event]]
+
+    def _guarded(self, read: Callable[[Any, list[Event]], None], source: Any) -> list[Event]:
+        out: list[Event] = []
+        if self.error is None:
+            try:
+                read(source, out)
+            except StreamError as error:
+                self._fail(error, out)
+        return out
+
+    def _fail(self, error: StreamError, out: list[Event]) -> None:
+        self.error, self._head, self._has_begun = error, b"", True
+        self._framer = Framer()
+        error.partial = self._body.abandon("failed", out)
+        out.append(error.to_event())
+
+    def _read_chunk(self, chunk: bytes, out: list[Event]) -> None:
+        if type(chunk) is not bytes:
+            if not isinstance(chunk, (bytes, bytearray, memoryview)):
+                raise TypeError(f"a chunk must be bytes, not {type(chunk).__name__}")
+            chunk = bytes(chunk)
+        self._has_begun = True
+        framer = self._framer
+        if frames := framer.feed(chunk):
+            self._read_frames(frames, out)
+        if not framer.is_between_frames:
+            self._head = b""
+            if len(framer.held) > self._event_bytes + 2:  # it may have a line end on each side
+                raise event_too_large(self._options.limits)
+
+    def _read_frames(self, frames: bytes, out: list[Event]) -> None:
+        body, at, declined_until = self._body, 0, 0
+        head = self._head or self._predict()
+        while at < len(frames):
+            if head and at >= declined_until and frames.startswith(head, at):
+                pieces, end = fast_path.read_run(frames, at, head)
+                if pieces and end - at <= min(body.room, self._event_bytes):
+                    body.room -= end - at
+                    append = self._append
+                    for piece in pieces:
+                        out += append(piece)
+                    at = end
+                    continue
+                declined_until = end
+            at = self._read_frame(frames, at, out)
+            head = self._predict()
+
+    def _read_frame(self, frames: bytes, start: int, out: list[Event]) -> int:
+        """The general path. Returns where the next frame starts."""
+        if frames[start] == LF:
+            blank_end = _NOT_LF.search(frames, start).start()  # type: ignore[union-attr]
+            self._spend(blank_end - start, 0)
+            return blank_end
+        end = frames.find(LF, start)
+        while frames[end + 1] != LF:  # looking for one byte is many times quicker than for two
+            end = frames.find(LF, end + 1)
+        self._spend(end + 2 - start, end - start)
+        if self._body.building is None:
+            self._dialect = frames[start : start + _DIALECT_BYTES]
+        self._body.read_frame(frames[start:end], out)
+        return end + 2
+
+    def _predict(self) -> bytes:
+        building, self._head = self._body.building, b""
+        if building and building.latest:
+            key, block = building.latest
+            if block.delta_type and type(key) is int and not block.half_pair:
+                self._append = block.append
+                self._head = fast_path.predict_head(
+                    self._dialect, key, block.delta_type, block.delta_field
+                )
+        return self._head
+
+    def _read_payload(self, payload: Any, out: list[Event]) -> None:
+        # Going through JSON copies the payload, and subjects it to every check that bytes get.
+        data = strict_json.encode(payload)
+        self._has_begun, self._head = True, b""
+        self._spend(len(data), len(data))
+        self._body.read_json(data, out)
+
+    def _read_end(self, broken_by: BaseException | None, out: list[Event]) -> None:
+        rest = bytes(self._framer.held).strip(b"\n")
+        self._spend(len(rest), len(rest))
+        try:
+            self._body.end(rest, out)
+        except TruncatedError:
+            if broken_by is None:
+                raise
+            raise TruncatedError(f"the connection broke: {broken_by!r}") from broken_by
+        if broken_by is not None:
+            detail = f"the connection broke after a whole message: {broken_by!r}"
+            out.append(self._options.notice("broken_connection", detail))
+
+    def _spend(self, size: int, event_size: int) -> None:
+        limits = self._options.limits
+        if event_size > limits.event_bytes:
+            raise event_too_large(limits)
+        self._body.room -= size
+        if self._body.room < 0:
+            limit = limits.message_bytes
+            raise LimitError(f"a message is larger than Limits.message_bytes ({limit:,})")

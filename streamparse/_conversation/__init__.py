@@ -1,0 +1,1 @@
+"""The history of a conversation, its next request, and checks on requests."""

@@ -1,0 +1,62 @@
+"""`parse` and `aparse`: iterate over the events of one body."""
+
+from collections.abc import AsyncGenerator, Generator
+from typing import Any
+
+from .._assembly.parser import Parser
+from .._model.events import Event
+from .intake import CALLER_FAULTS, Intake
+from .sources import async_chunks_of, chunks_of
+
+
+def parse(source: Any, parser: Parser | None = None) -> Generator[Event, None, None]:
+    """Yield every good event of one body, then raise its `StreamError` if it has one.
+
+    `source` is bytes, an iterable of bytes, a binary file, an httpx or httpx2 response, an
+    httpx-sse `EventSource`, or the SDK's streaming response or `Stream`. Closing it is up to
+    the caller. Pass one `parser` for all the responses of a conversation.
+    """
+    parser = parser or Parser()
+    intake = Intake(source, parser)
+    chunks = chunks_of(source, intake.response, intake.is_raw)
+    yield from parser.abort()
+    feed, broken_by = intake.feed, None
+    try:
+        for chunk in chunks:
+            for event in feed(chunk):  # noqa: UP028 (quicker than `yield from` for one item)
+                yield event
+            if parser.error is not None:
+                break
+        else:
+            if intake.is_raw:
+                intake.response.close()  # as httpx does at the end, to free the connection
+    except CALLER_FAULTS:
+        raise
+    except Exception as error:
+        broken_by = error
+    yield from intake.end(broken_by)
+
+
+async def aparse(source: Any, parser: Parser | None = None) -> AsyncGenerator[Event, None]:
+    """`parse` for async sources, on asyncio or trio."""
+    parser = parser or Parser()
+    intake = Intake(source, parser)
+    chunks = async_chunks_of(source, intake.response, intake.is_raw)
+    for event in parser.abort():
+        yield event
+    feed, broken_by = intake.feed, None
+    try:
+        async for chunk in chunks:
+            for event in feed(chunk):
+                yield event
+            if parser.error is not None:
+                break
+        else:
+            if intake.is_raw:
+                await intake.response.aclose()
+    except CALLER_FAULTS:
+        raise
+    except Exception as error:
+        broken_by = error
+    for event in intake.end(broken_by):
+        yield event

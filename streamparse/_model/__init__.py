@@ -1,0 +1,1 @@
+"""What streamparse hands out: events, blocks, messages, errors and limits."""

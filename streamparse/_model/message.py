@@ -1,0 +1,97 @@
+"""One response's message, and the part of it that may be sent back."""
+
+from msgspec import Struct
+
+from .blocks import Block, TextBlock, ToolCall, ToolResult
+from .wire import (
+    STOPS_THAT_RUN_CALLS,
+    JSONObject,
+    nested_text,
+    objects_in,
+    plain,
+    without_calls,
+    without_final_thinking,
+    without_refused,
+    without_voided,
+)
+
+_TYPED_FIELDS = {"id": str, "model": str, "stop_reason": str, "usage": dict}
+
+
+class Message(Struct, frozen=True):
+    id: str | None = None
+    model: str | None = None
+    content: tuple[Block, ...] = ()
+    stop_reason: str | None = None
+    usage: JSONObject = {}
+    extra: JSONObject = {}
+    """Every other field of the wire's message, such as `stop_details` and `container`."""
+    cut: bool = False
+    """Whether the response failed or was given up before it was whole."""
+
+    @property
+    def text(self) -> str:
+        return "".join(block.text for block in self.content if isinstance(block, TextBlock))
+
+    @property
+    def resumption_token(self) -> str | None:
+        return nested_text(self.extra, "stop_details", "resumption", "token")
+
+    def to_dict(self) -> JSONObject:
+        """The message as the API would have returned it without streaming."""
+        typed = {name: value for name in _TYPED_FIELDS if (value := getattr(self, name))}
+        wire = plain({**typed, **self.extra})
+        wire["content"] = [block.to_dict() for block in self.content]
+        return wire
+
+    def to_param(self) -> JSONObject:
+        """The assistant message that is safe to send back. Leave it out if it has no content.
+
+        Voided and cut calls are left out. A client call with invalid input stays, and must be
+        answered with its `invalid_input_result()`.
+        """
+        blocks = [block.to_dict() for block in self._without_repeated_calls()]
+        for block in blocks:
+            for citation in objects_in(block.get("citations")):
+                citation.pop("file_id", None)  # the one field that requests do not have
+        blocks = without_calls(without_voided(blocks), self._dropped_ids())
+        blocks = without_refused(blocks)
+        is_continued = self.cut or self.stop_reason not in (*STOPS_THAT_RUN_CALLS, "stop_sequence")
+        if is_continued and not self.resumption_token:
+            blocks = without_refused(without_final_thinking(blocks))
+        return {"role": "assistant", "content": blocks}
+
+    def _without_repeated_calls(self) -> list[Block]:
+        blocks: list[Block] = []
+        open_ids: set[str] = set()
+        for block in self.content:
+            if isinstance(block, ToolCall):
+                if block.id in open_ids:
+                    continue
+                open_ids.add(block.id)
+            elif isinstance(block, ToolResult):
+                open_ids.discard(block.tool_use_id)
+            blocks.append(block)
+        return blocks
+
+    def _dropped_ids(self) -> set[str]:
+        answered = {block.tool_use_id for block in self.content if isinstance(block, ToolResult)}
+        calls = [block for block in self.content if isinstance(block, ToolCall)]
+        return {call.id for call in calls if call.id not in answered and not self._keeps(call)}
+
+    def _keeps(self, call: ToolCall) -> bool:
+        if self.cut or self.stop_reason is None:
+            return False
+        if call.kind == "client":
+            return self.stop_reason in STOPS_THAT_RUN_CALLS
+        return call.raw_input is None
+
+
+def message_from_wire(head: JSONObject, content: tuple[Block, ...], cut: bool = False) -> Message:
+    """`head` is the wire's message without `content`. Nulls and odd values stay in `extra`."""
+    extra = head.copy()
+    id, model, stop_reason, usage = [
+        extra.pop(name) if (value := extra.get(name)) and isinstance(value, expected) else None
+        for name, expected in _TYPED_FIELDS.items()
+    ]
+    return Message(id, model, content, stop_reason, usage or {}, extra, cut)

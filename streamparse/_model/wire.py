@@ -1,0 +1,121 @@
+"""What the API's plain dicts mean: which are calls, which are results, which may go back."""
+
+from collections.abc import Container, Iterable
+from typing import Any, Literal, TypeAlias, TypeVar, cast
+
+import msgspec
+
+JSONObject: TypeAlias = dict[str, Any]
+CallKind: TypeAlias = Literal["client", "server", "mcp"]
+T = TypeVar("T")
+
+THINKING_TYPES = ("thinking", "redacted_thinking")
+# Gateways say `end_turn` where the API says `tool_use`.
+STOPS_THAT_RUN_CALLS = ("tool_use", "end_turn")
+_CALL_KINDS: dict[str, CallKind] = {"tool_use": "client", "mcp_tool_use": "mcp"}
+
+
+def plain(value: T) -> T:
+    """A deep copy made of dicts and lists. SDK objects become the dicts that they stand for."""
+    return cast(T, msgspec.to_builtins(value, enc_hook=sdk_to_dict))
+
+
+def sdk_to_dict(value: Any) -> Any:
+    """The SDK's own rule for sending a model back: set fields only, and none of its additions."""
+    if hasattr(value, "model_dump"):
+        added = getattr(value, "__api_exclude__", None)
+        return value.model_dump(mode="json", by_alias=True, exclude_unset=True, exclude=added)
+    raise TypeError(f"{type(value).__name__} is neither JSON nor an SDK object")
+
+
+def nested(value: Any, *keys: str) -> Any:
+    """`value[key][key]...`, or None where the shape is another."""
+    for key in keys:
+        if not isinstance(value, dict):
+            return None
+        value = value.get(key)
+    return value
+
+
+def nested_text(value: Any, *keys: str) -> str | None:
+    found = nested(value, *keys)
+    return found if isinstance(found, str) else None
+
+
+def objects_in(value: Any) -> list[JSONObject]:
+    """The objects in a list. Anything else, such as content given as a string, has none."""
+    if not isinstance(value, (list, tuple)):
+        return []
+    return [item for item in value if isinstance(item, dict)]
+
+
+def call_kind(block: JSONObject) -> CallKind | None:
+    """Who runs the call, or None if the block is no call. New `*_tool_use` types are calls too."""
+    name = block.get("type")
+    if isinstance(name, str) and isinstance(block.get("id"), str):
+        return _CALL_KINDS.get(name, "server" if name.endswith("_tool_use") else None)
+    return None
+
+
+def answered_id(block: JSONObject) -> str | None:
+    """The id of the call that the block answers, or None if it is no result."""
+    name = block.get("type")
+    if isinstance(name, str) and (name == "tool_result" or name.endswith("_tool_result")):
+        return nested_text(block, "tool_use_id")
+    return None
+
+
+def unanswered_ids(blocks: list[JSONObject]) -> set[str]:
+    answered = set(map(answered_id, blocks))
+    return {block["id"] for block in blocks if call_kind(block) and block["id"] not in answered}
+
+
+def without_calls(blocks: Iterable[JSONObject], ids: Container[str | None]) -> list[JSONObject]:
+    """Leave out these calls. What they called in turn stays, but no longer names its caller."""
+    return [
+        {key: value for key, value in block.items() if key != "caller"}
+        if nested_text(block, "caller", "tool_id") in ids
+        else block
+        for block in blocks
+        if not (call_kind(block) and block["id"] in ids)
+    ]
+
+
+def without_voided(blocks: list[JSONObject]) -> list[JSONObject]:
+    """Leave out what the last `fallback` block voids: the thinking and open calls before it."""
+    types = [block.get("type") for block in blocks]
+    if "fallback" not in types:
+        return blocks
+    last = len(types) - 1 - types[::-1].index("fallback")
+    declined = [
+        block
+        for block in blocks[:last]
+        if block.get("type") not in (*THINKING_TYPES, "connector_text")
+    ]
+    return without_calls(declined, unanswered_ids(blocks)) + blocks[last:]
+
+
+def without_refused(blocks: list[JSONObject]) -> list[JSONObject]:
+    """Leave out the blocks that the API sends but answers with a 400 when they come back."""
+    kept = [block for block in blocks if not _is_refused(block)]
+    is_blank = all(block.get("type") == "text" and block["text"].isspace() for block in kept)
+    return [] if is_blank else kept
+
+
+def without_final_thinking(blocks: list[JSONObject]) -> list[JSONObject]:
+    """The last message of a request may not end in thinking."""
+    end = len(blocks)
+    while end and blocks[end - 1].get("type") in THINKING_TYPES:
+        end -= 1
+    return blocks[:end]
+
+
+def _is_refused(block: JSONObject) -> bool:
+    match block.get("type"):
+        case "text":
+            return not nested_text(block, "text")
+        case "thinking":
+            return not block.get("signature")
+        case "compaction":
+            return block.get("content") == ""
+    return False

@@ -1,0 +1,38 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from .loopback import Loopback
+from .paths import RECORDINGS
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+# Other projects' recordings are not part of this repository.
+collect_ignore = [] if RECORDINGS.is_dir() else ["recorded"]
+
+
+@pytest.fixture(params=["asyncio", "trio"])
+def anyio_backend(request):
+    return request.param
+
+
+@pytest.fixture
+def server():
+    with Loopback() as running:
+        yield running
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("STREAMPARSE_NO_SKIPS"):
+        report.outcome = "failed"
+    return report
