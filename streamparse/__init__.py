@@ -1,10 +1,21 @@
 """Typed, paired events from the bytes of Claude's Messages API stream."""
 
 from ._assembly.parser import Parser
+from ._conversation.check import check_request
+from ._conversation.conversation import Conversation
+from ._conversation.problems import Problem
 from ._decoding.sse import ServerSentEvent, SSEDecoder
 from ._io.parse import aparse, parse
+from ._io.run import arun, run
 from ._model.blocks import Block, OtherBlock, TextBlock, ThinkingBlock, ToolCall, ToolResult
-from ._model.errors import APIError, LimitError, ProtocolError, StreamError, TruncatedError
+from ._model.errors import (
+    APIError,
+    LimitError,
+    ProtocolError,
+    StreamError,
+    ToolError,
+    TruncatedError,
+)
 from ._model.events import (
     BlockDone,
     BlockStarted,
@@ -38,6 +49,7 @@ __all__ = [
     "CallFinished",
     "CallReady",
     "CitationAdded",
+    "Conversation",
     "Event",
     "Failed",
     "FetchedDocument",
@@ -53,6 +65,7 @@ __all__ = [
     "OtherBlock",
     "Parser",
     "Ping",
+    "Problem",
     "ProgramOutput",
     "ProtocolError",
     "SSEDecoder",
@@ -64,9 +77,13 @@ __all__ = [
     "ThinkingBlock",
     "ThinkingDelta",
     "ToolCall",
+    "ToolError",
     "ToolResult",
     "TruncatedError",
     "Unknown",
     "aparse",
+    "arun",
+    "check_request",
     "parse",
+    "run",
 ]

@@ -34,6 +34,8 @@ class Body:
         self.ended: Message | None = None
         """The last message that ended, whole or cut."""
         self.has_events = False
+        self.is_over = False
+        """Whether it failed or was given up, so that reading more of it is no use."""
         self.room = options.limits.message_bytes
         """How many more bytes the current message may take."""
         self._calls = calls

@@ -1,14 +1,13 @@
 """The table of open calls. It belongs to the conversation, so it outlives every response."""
 
-from collections.abc import Iterable
 from itertools import count, groupby
-from typing import Any, Literal
+from typing import Literal
 
 from msgspec import Struct
 
 from .._model.blocks import ToolCall, ToolResult, block_from_wire
 from .._model.errors import LimitError
-from .._model.wire import answered_id, call_kind, objects_in, plain, without_voided
+from .._model.wire import JSONObject, answered_id, call_kind, objects_in, without_voided
 
 
 class _Entry(Struct, gc=False):
@@ -47,6 +46,10 @@ class CallTable:
 
     def is_tentative(self, call_id: str) -> bool:
         return call_id in self._tentative
+
+    def is_running(self, call_id: str) -> bool:
+        entry = self._entries.get(call_id)
+        return entry is not None and entry.state == "running"
 
     def check_room(self) -> None:
         if len(self._entries) >= self._limit:
@@ -96,9 +99,8 @@ class CallTable:
             self._to_restore.clear()
         return dropped
 
-    def load(self, history: Iterable[Any]) -> None:
+    def load(self, messages: list[JSONObject]) -> None:
         """Open the calls that a request's `messages` leave unanswered."""
-        messages = objects_in(plain(list(history)))
         for _, turn in groupby(messages, key=lambda message: message.get("role")):
             blocks = [block for message in turn for block in objects_in(message.get("content"))]
             for wire in without_voided(blocks):

@@ -10,7 +10,7 @@ from .._model.blocks import ToolCall, client_result
 from .._model.errors import LimitError, StreamError, TruncatedError
 from .._model.events import CallFinished, Event, Failed
 from .._model.limits import Limits
-from .._model.message import Message
+from .._model.message import Message, plain_history
 from .body import Body
 from .calls import CallTable
 from .options import Options
@@ -39,7 +39,7 @@ class Parser:
         self._event_bytes = limits.event_bytes
         self._calls = CallTable(limits.open_calls)
         if history:
-            self._calls.load(history)
+            self._calls.load(plain_history(history))
         self._earlier_message: Message | None = None
         self._dialect = b""
         self._await_body()
@@ -81,7 +81,7 @@ class Parser:
     def fail(self, error: StreamError) -> list[Event]:
         """Fail this body for a cause that its bytes do not show, such as an HTTP status."""
         out: list[Event] = []
-        if self.error is None:
+        if self._error is None:
             self._fail(error, out)
         return out
 
@@ -91,7 +91,7 @@ class Parser:
         `broken_by` is the exception that ended it, if the connection broke.
         """
         out = self._guarded(self._read_end, broken_by)
-        error, self._earlier_message = self.error, self._body.ended
+        error, self._earlier_message = self._error, self._body.ended
         self._await_body()
         if error is None:
             return out
@@ -103,10 +103,10 @@ class Parser:
         out: list[Event] = []
         if self._has_begun:
             body = self._body
-            if self.error is None and (body.building or body.ended is None):
+            if self._error is None and (body.building or body.ended is None):
                 body.abandon("cancelled", out)
                 out.append(Failed("aborted", "the response was given up", retryable=False))
-            self._earlier_message = body.ended
+            body.is_over, self._earlier_message = True, body.ended
             self._await_body()
         return out
 
@@ -129,8 +129,7 @@ class Parser:
         """Called for every message, whole or cut, before its last event."""
 
     def _await_body(self) -> None:
-        self.error: StreamError | None = None
-        """What this body has failed with. The rest of it is ignored, so stop reading."""
+        self._error: StreamError | None = None
         self._has_begun = False
         self._framer = Framer()
         self._body = Body(self._calls, self._options, self._message_ended)
@@ -140,7 +139,7 @@ class Parser:
 
     def _guarded(self, read: Callable[[Any, list[Event]], None], source: Any) -> list[Event]:
         out: list[Event] = []
-        if self.error is None:
+        if self._error is None:
             try:
                 read(source, out)
             except StreamError as error:
@@ -148,8 +147,8 @@ class Parser:
         return out
 
     def _fail(self, error: StreamError, out: list[Event]) -> None:
-        self.error, self._head, self._has_begun = error, b"", True
-        self._framer = Framer()
+        self._error, self._head, self._has_begun = error, b"", True
+        self._body.is_over, self._framer = True, Framer()
         error.partial = self._body.abandon("failed", out)
         out.append(error.to_event())
 

@@ -15,13 +15,18 @@ Feed = Callable[[bytes], Iterable[Event]]
 
 # When reading a source raises one of these, the code is at fault and not the connection.
 CALLER_FAULTS = (AssertionError, AttributeError, LookupError, RuntimeError, TypeError, ValueError)
+_GZIP = zlib.MAX_WBITS | 16
 _ERROR_BODY_BYTES = 64 * 1024
 
 
 class Intake:
     """The part of reading one body that `parse` and `aparse` share."""
 
-    def __init__(self, source: Any, parser: Parser) -> None:
+    def __init__(self, source: Any, parser: Parser, feed: Feed | None = None) -> None:
+        """`feed` may stand in for the parser's own, to watch what goes through it."""
+        self.aborted = parser.abort()
+        """The last events of an earlier body that was left unfinished."""
+        self.body = parser._body
         self.response = response = http_response(source)
         codings = None if response is None else raw_codings(response)
         self.is_raw = codings is not None
@@ -29,13 +34,15 @@ class Intake:
         self._is_refusal = response is not None and response.status_code != 200
         self._error_body = b""
         # In the usual case this is the parser's own method, so the intake costs nothing.
-        self.feed: Feed = self._keep_error_body if self._is_refusal else parser.feed
+        self.feed: Feed = self._keep_error_body if self._is_refusal else feed or parser.feed
         for _ in codings or ():
             self.feed = _inflating(self.feed, parser)
 
     def end(self, broken_by: Exception | None) -> Iterator[Event]:
         """The last events, and then the error if there is one."""
         parser = self._parser
+        if parser._body is not self.body:
+            return  # it was given up while it was being read
         if self._is_refusal:
             yield from self._refuse()
         elif isinstance(broken_by, StreamError):
@@ -72,11 +79,11 @@ def status_error(response: Any, body: bytes) -> APIError:
 
 def _inflating(feed: Feed, parser: Parser) -> Feed:
     """Undo gzip a piece at a time, so that the parser's limits stop a body that never ends."""
-    inflater = zlib.decompressobj(zlib.MAX_WBITS | 16)
+    body, inflater = parser._body, zlib.decompressobj(_GZIP)
 
     def inflate(chunk: bytes) -> Iterator[Event]:
         nonlocal inflater
-        while parser.error is None:
+        while not body.is_over:
             try:
                 piece = inflater.decompress(chunk, READ_SIZE)
             except zlib.error as error:
@@ -85,7 +92,7 @@ def _inflating(feed: Feed, parser: Parser) -> Feed:
             yield from feed(piece)
             chunk = inflater.unconsumed_tail
             if inflater.eof:  # another gzip member may follow
-                chunk, inflater = inflater.unused_data, zlib.decompressobj(zlib.MAX_WBITS | 16)
+                chunk, inflater = inflater.unused_data, zlib.decompressobj(_GZIP)
             if not chunk and len(piece) < READ_SIZE:
                 return
 

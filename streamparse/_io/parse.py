@@ -5,7 +5,7 @@ from typing import Any
 
 from .._assembly.parser import Parser
 from .._model.events import Event
-from .intake import CALLER_FAULTS, Intake
+from .intake import CALLER_FAULTS, Feed, Intake
 from .sources import async_chunks_of, chunks_of
 
 
@@ -16,16 +16,26 @@ def parse(source: Any, parser: Parser | None = None) -> Generator[Event, None, N
     httpx-sse `EventSource`, or the SDK's streaming response or `Stream`. Closing it is up to
     the caller. Pass one `parser` for all the responses of a conversation.
     """
-    parser = parser or Parser()
-    intake = Intake(source, parser)
+    return read(source, parser or Parser())
+
+
+def aparse(source: Any, parser: Parser | None = None) -> AsyncGenerator[Event, None]:
+    """`parse` for async sources, on asyncio or trio."""
+    return aread(source, parser or Parser())
+
+
+def read(source: Any, parser: Parser, feed: Feed | None = None) -> Generator[Event, None, None]:
+    intake = Intake(source, parser, feed)
     chunks = chunks_of(source, intake.response, intake.is_raw)
-    yield from parser.abort()
-    feed, broken_by = intake.feed, None
+    yield from intake.aborted
+    feed, body, broken_by = intake.feed, intake.body, None
     try:
         for chunk in chunks:
+            if body.is_over:  # a Stop came while this waited
+                break
             for event in feed(chunk):  # noqa: UP028 (quicker than `yield from` for one item)
                 yield event
-            if parser.error is not None:
+            if body.is_over:
                 break
         else:
             if intake.is_raw:
@@ -37,19 +47,21 @@ def parse(source: Any, parser: Parser | None = None) -> Generator[Event, None, N
     yield from intake.end(broken_by)
 
 
-async def aparse(source: Any, parser: Parser | None = None) -> AsyncGenerator[Event, None]:
-    """`parse` for async sources, on asyncio or trio."""
-    parser = parser or Parser()
-    intake = Intake(source, parser)
+async def aread(
+    source: Any, parser: Parser, feed: Feed | None = None
+) -> AsyncGenerator[Event, None]:
+    intake = Intake(source, parser, feed)
     chunks = async_chunks_of(source, intake.response, intake.is_raw)
-    for event in parser.abort():
+    for event in intake.aborted:
         yield event
-    feed, broken_by = intake.feed, None
+    feed, body, broken_by = intake.feed, intake.body, None
     try:
         async for chunk in chunks:
+            if body.is_over:
+                break
             for event in feed(chunk):
                 yield event
-            if parser.error is not None:
+            if body.is_over:
                 break
         else:
             if intake.is_raw:

@@ -88,6 +88,10 @@ class APIError(StreamError):
         return error
 
 
+class ToolError(Exception):
+    """Raise this in a tool to tell the model what went wrong. Other exceptions are only logged."""
+
+
 def excerpt(text: bytes | str, length: int = 120) -> str:
     """How some foreign text begins, quoted so that it is safe to print."""
     start = text[:length]

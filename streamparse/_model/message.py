@@ -1,5 +1,8 @@
 """One response's message, and the part of it that may be sent back."""
 
+from collections.abc import Iterable
+from typing import Any
+
 from msgspec import Struct
 
 from .blocks import Block, TextBlock, ToolCall, ToolResult
@@ -95,3 +98,20 @@ def message_from_wire(head: JSONObject, content: tuple[Block, ...], cut: bool = 
         for name, expected in _TYPED_FIELDS.items()
     ]
     return Message(id, model, content, stop_reason, usage or {}, extra, cut)
+
+
+def plain_history(messages: Iterable[Any]) -> list[JSONObject]:
+    """A copy of a request's `messages` as dicts, which may hold the SDK's objects or ours."""
+    return plain([_as_param(message) for message in messages])
+
+
+def _as_param(message: Any) -> JSONObject:
+    if isinstance(message, Message):
+        return message.to_param()
+    is_dict = isinstance(message, dict)
+    param: JSONObject = message if is_dict else {"role": message.role, "content": message.content}
+    content = param.get("content")
+    if isinstance(content, (str, dict)) or not isinstance(content, Iterable):
+        return param
+    blocks = [block.to_dict() if isinstance(block, Block) else block for block in content]
+    return {**param, "content": blocks}

@@ -25,6 +25,8 @@ def sdk_to_dict(value: Any) -> Any:
     if hasattr(value, "model_dump"):
         added = getattr(value, "__api_exclude__", None)
         return value.model_dump(mode="json", by_alias=True, exclude_unset=True, exclude=added)
+    if hasattr(value, "to_dict"):  # the SDK's decorated tools
+        return value.to_dict()
     raise TypeError(f"{type(value).__name__} is neither JSON nor an SDK object")
 
 

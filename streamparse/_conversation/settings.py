@@ -1,0 +1,89 @@
+"""Everything in a request but its messages, and how responses change it."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+from msgspec import Struct
+
+from .._model.message import Message
+from .._model.wire import JSONObject, nested, nested_text, plain
+
+_SDK_BLANKS = ("Omit", "NotGiven")
+
+
+class Settings(Struct):
+    request: JSONObject
+    """The caller's request, less its messages and whatever was good for one response only."""
+    changes: JSONObject = {}
+    """What the next request has in place of the caller's values."""
+    container_id: str | None = None
+
+    @classmethod
+    def from_request(cls, request: Mapping[str, Any]) -> Self:
+        settings = cls(plain(given_keys(request, leave_out="messages")))
+        if settings.get("thread"):
+            raise ValueError(
+                "a request with `thread` keeps its history on the server, but a Conversation "
+                "sends the whole history each time: remove `thread`, or use a Parser"
+            )
+        return settings
+
+    def get(self, key: str) -> Any:
+        return _holder(self.request, key).get(key)
+
+    @property
+    def is_resuming(self) -> bool:
+        return nested(self.changes, "resumption", "token") is not None
+
+    def build(self, messages: list[JSONObject]) -> JSONObject:
+        request = {**self.request, "messages": messages, "stream": True}
+        if isinstance(request.get("extra_body"), dict):
+            request["extra_body"] = request["extra_body"].copy()
+        for key, value in self.changes.items():
+            _holder(request, key)[key] = value
+        return request
+
+    def follow(self, message: Message) -> None:
+        """Prepare the request that comes after this whole response."""
+        for key in ("compaction", "fallback_credit_token"):
+            _holder(self.request, key).pop(key, None)
+        self.changes.pop("resumption", None)
+        is_paused = message.stop_reason == "pause_turn"
+        if nested(resumption := self.get("resumption"), "type") == "enabled":
+            resumption.pop("token", None)
+            if message.resumption_token and message.stop_reason != "refusal":
+                self.changes["resumption"] = resumption | {"token": message.resumption_token}
+            elif is_paused:
+                self.changes["resumption"] = {"type": "disabled"}
+        # A forced tool would be called for ever. But a token is only good for the same request.
+        choice = self.get("tool_choice")
+        if nested(choice, "type") in ("any", "tool") and not self.is_resuming:
+            kept = {key: value for key, value in choice.items() if key != "name"}
+            self.changes["tool_choice"] = kept | {"type": "auto"}
+        self.note_container(message, as_string=is_paused and not self.is_resuming)
+
+    def note_container(self, message: Message | None, as_string: bool = False) -> None:
+        seen = nested_text(message and message.extra, "container", "id")
+        if container_id := seen or self.container_id:
+            self.container_id = self.changes["container"] = container_id
+            if isinstance(given := self.get("container"), dict) and not as_string:
+                self.changes["container"] = given | {"id": container_id}  # it may list skills
+
+    def begin_turn(self) -> None:
+        self.changes.clear()
+        self.note_container(None)
+
+
+def given_keys(request: Mapping[str, Any], leave_out: str = "") -> JSONObject:
+    """The request without the SDK's markers for a value that was not given."""
+    return {
+        key: value
+        for key, value in request.items()
+        if key != leave_out and type(value).__name__ not in _SDK_BLANKS
+    }
+
+
+def _holder(request: JSONObject, key: str) -> JSONObject:
+    """With the SDK, a key may stand in `extra_body`, where it wins."""
+    extra = request.get("extra_body")
+    return extra if isinstance(extra, dict) and key in extra else request

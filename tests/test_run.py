@@ -1,0 +1,280 @@
+"""`run` and `arun` with both kinds of client, against a real server."""
+
+import itertools
+import socket
+import threading
+
+import anthropic
+import anyio
+import httpx
+import pytest
+
+import streamparse as sp
+from streamparse._io import driver
+
+from . import wire as w
+from .loopback import BREAK, HANG, Reply, refusal
+from .strict_api import REQUEST, TURNS, playing
+
+TOOLS = {"lookup": lambda call: f"found {call.input}"}
+HELLO = w.reply(w.text(0, "Hello"))
+OPENING = w.sse(w.start(), w.text(0, "Hel")[:-1])
+
+
+def client_for(url, kind, is_async=False, **options):
+    if kind == "httpx":
+        return (httpx.AsyncClient if is_async else httpx.Client)(base_url=url, **options)
+    sdk = anthropic.AsyncAnthropic if is_async else anthropic.Anthropic
+    return sdk(base_url=url, api_key="k", **{"max_retries": 0} | options)
+
+
+@pytest.fixture(autouse=True)
+def short_backoff(monkeypatch):
+    monkeypatch.setattr(driver, "_FIRST_BACKOFF", 0.001)
+
+
+@pytest.fixture(params=["sdk", "httpx"])
+def kind(request):
+    return request.param
+
+
+@pytest.fixture(params=["sync", "asyncio", "trio"])
+def play(request, kind, server):
+    """Drive a turn to its end, and give its events, its conversation and its error."""
+
+    def play(given=REQUEST, tools=TOOLS, url=server.url, client_options=(), **options):
+        outcome = w.Outcome([], None)
+        client = client_for(url, kind, request.param != "sync", **dict(client_options))
+
+        async def drive():
+            async with client, sp.arun(client, given, tools, **options) as turn:
+                outcome.parser = turn.conversation
+                async for event in turn:
+                    outcome.events.append(event)
+
+        try:
+            if request.param != "sync":
+                anyio.run(drive, backend=request.param)
+                return outcome
+            with client, sp.run(client, given, tools, **options) as turn:
+                outcome.parser = turn.conversation
+                outcome.events.extend(turn)
+        except sp.StreamError as error:
+            outcome.error = error
+            assert outcome.of(sp.Failed) == [outcome.events[-1]]
+        return outcome
+
+    return play
+
+
+@pytest.mark.parametrize("name", TURNS)
+def test_whole_turns(name, play, server):
+    server.answer = playing(TURNS[name])
+    got = play()
+    assert (got.error, got.parser.end_reason, got.message.text) == (None, "end_turn", "Done")
+    assert len(server.requests) == len(TURNS[name])
+    assert sorted(got.ids(sp.CallFinished)) == sorted(got.ids(sp.CallReady))
+
+
+def test_tool_failures_become_results_and_only_tool_errors_speak(play, server, caplog):
+    def crash(call):
+        raise OSError("password is hunter2")
+
+    def refuse(call):
+        raise sp.ToolError("No such city.")
+
+    tools = {"crash": crash, "refuse": refuse, "odd": lambda call: 5}
+    calls = [w.call(n, name, name=name) for n, name in enumerate([*tools, "missing"])]
+    server.replies = [w.reply(*calls, reason="tool_use"), HELLO]
+    play(tools=tools)
+    results = server.requests[1]["messages"][-1]["content"]
+    assert all(result["is_error"] for result in results)
+    assert [result["content"] for result in results] == [
+        *("The tool failed.", "No such city.", "The tool failed."),
+        "There is no tool named 'missing'.",
+    ]
+    assert "hunter2" in caplog.text
+
+
+def test_deferred_calls_wait_and_no_tool_runs_twice(play, server):
+    server.answer = playing(TURNS["round trip"])
+    ran = []
+    tools = {"lookup": lambda call: ran.append(call.id) or "ok"}
+    waiting = play(tools=tools, defer=lambda call: call.id == "t1").parser
+    assert (ran, [call.id for call in waiting.calls_to_run]) == (["t2"], ["t1"])
+    got = play(sp.Conversation.restore(waiting.state()), tools)
+    assert (ran, got.message.text) == (["t2", "t1"], "Done")
+
+
+def test_betas_new_keys_and_the_hook(play, server):
+    server.answer = playing(TURNS["round trip"])
+
+    def edit(request):
+        request["messages"][0]["content"] += "!"
+
+    play(REQUEST | {"betas": ["a", "b"], "novel": 1, "extra_body": {"x": 2}}, edit_request=edit)
+    request, headers = server.requests[1], server.headers[1]
+    assert (request["novel"], request["x"], request["messages"][0]["content"]) == (1, 2, "Go!")
+    assert (headers["anthropic-beta"], "anthropic-version" in headers) == ("a,b", True)
+    assert not request.keys() & {"betas", "extra_body", "timeout"}
+
+
+def test_failures_before_content_are_retried(play, server):
+    server.replies = [refusal(529, "overloaded_error"), w.sse(w.start(), w.OVERLOADED), HELLO]
+    got = play()
+    assert (got.error, got.notices, got.text) == (None, ["retry", "retry"], "Hello")
+    assert not got.of(sp.Failed)
+
+
+@pytest.mark.parametrize(
+    ("reply", "kind_of_error", "attempts"),
+    [
+        (refusal(400, "invalid_request_error"), sp.APIError, 1),
+        (refusal(500, "api_error"), sp.APIError, 3),
+        (refusal(429, "rate_limit_error", **{"retry-after": "3600"}), sp.APIError, 1),
+        (Reply([OPENING, BREAK]), sp.TruncatedError, 1),
+        (Reply([b"<html>"]), sp.ProtocolError, 1),
+    ],
+)
+def test_other_failures_leave_the_conversation_intact(reply, kind_of_error, attempts, play, server):
+    server.answer = lambda request: reply
+    got = play()
+    assert (type(got.error), len(server.requests)) == (kind_of_error, attempts)
+    assert got.parser.next_request() == REQUEST | {"stream": True}
+
+
+def test_what_the_sdk_has_retried_is_not_retried_again(server):
+    server.answer = lambda request: refusal(529, "overloaded_error", **{"retry-after-ms": "1"})
+    client = client_for(server.url, "sdk", max_retries=1)
+    with client, pytest.raises(sp.APIError) as raised, sp.run(client, REQUEST) as turn:
+        list(turn)
+    assert (len(server.requests), raised.value.status, raised.value.request_id) == (2, 529, "req_1")
+
+
+def test_a_refused_connection(play):
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        got = play(url=f"http://127.0.0.1:{unused.getsockname()[1]}")
+    assert isinstance(got.error, sp.TruncatedError)
+    assert got.error.__cause__ is not None
+
+
+def test_responses_are_capped(play, server):
+    server.answer = lambda request: w.reply(w.text(0, "a"), reason="pause_turn")
+    got = play(max_responses=3)
+    assert (type(got.error), len(server.requests), got.parser.end_reason) == (
+        sp.LimitError,
+        3,
+        None,
+    )
+
+
+@pytest.mark.parametrize("filler", [w.frame(w.PING), b": alive\n\n", HANG])
+def test_a_stream_without_progress_times_out(filler, play, server):
+    server.replies = [Reply(itertools.chain([OPENING], [filler, 0.01] * 3000))]
+    got = play(progress_timeout=0.15)
+    assert (type(got.error), got.error.partial.text) == (sp.TruncatedError, "Hel")
+
+
+def test_a_stop_from_inside_the_loop_ends_the_turn(kind, server):
+    server.replies = [Reply([OPENING, HANG])]
+    with client_for(server.url, kind) as client, sp.run(client, REQUEST) as turn:
+        for event in turn:
+            if isinstance(event, sp.TextDelta):
+                turn.conversation.interrupt()
+    assert turn.conversation.messages[-1]["content"] == [{"type": "text", "text": "Hel"}]
+
+
+def test_mismatched_clients_tools_and_options_are_refused(server):
+    with pytest.raises(TypeError, match="arun"), sp.run(httpx.AsyncClient(), REQUEST):
+        pass
+    with (
+        pytest.raises(TypeError, match="arun"),
+        sp.run(httpx.Client(), REQUEST, {"a": anyio.sleep}),
+    ):
+        pass
+    with (
+        pytest.raises(TypeError, match="strict"),
+        sp.run(httpx.Client(), sp.Conversation(REQUEST), strict=True),
+    ):
+        pass
+
+
+@pytest.mark.anyio
+async def test_parallel_calls_overlap_and_report_as_they_finish(server):
+    names = ["slow", "thread_a", "thread_b"]
+    server.replies = [
+        w.reply(*[w.call(n, x, name=x) for n, x in enumerate(names)], reason="tool_use"),
+        HELLO,
+    ]
+    both_threads, others_reported = threading.Barrier(2, timeout=10), anyio.Event()
+
+    async def slow(call):
+        await others_reported.wait()
+        return "last"
+
+    tools = {"slow": slow} | dict.fromkeys(names[1:], lambda call: str(both_threads.wait()))
+    finished = []
+    async with (
+        client_for(server.url, "httpx", True) as client,
+        sp.arun(client, REQUEST, tools) as turn,
+    ):
+        async for event in turn:
+            if isinstance(event, sp.CallFinished):
+                finished.append(event.result)
+                if len(finished) == 2:
+                    others_reported.set()
+    assert [result.is_error for result in finished] == [False] * 3
+    assert finished[-1].content == "last"
+
+
+@pytest.mark.anyio
+async def test_a_tool_that_was_cancelled_is_not_run_again(server):
+    server.replies = [TURNS["deferred fetch"][0]]
+    conversation = sp.Conversation(REQUEST)
+
+    async def lookup(call):
+        scope.cancel()
+        await anyio.sleep_forever()
+
+    async with client_for(server.url, "httpx", True) as client:
+        with anyio.CancelScope() as scope:
+            async with sp.arun(client, conversation, {"lookup": lookup}) as turn:
+                [event async for event in turn]
+    assert "stopped" in conversation.next_request()["messages"][-1]["content"][0]["content"]
+
+
+def test_abandoned_streams_leave_no_connection_open(kind, server):
+    server.answer = lambda request: Reply([OPENING, HANG])
+    with client_for(server.url, kind) as client:
+        for _ in range(200):
+            with sp.run(client, REQUEST) as turn:
+                assert any(isinstance(event, sp.TextDelta) for event in turn)
+        assert server.all_clients_leave()
+
+
+@pytest.mark.anyio
+async def test_break_error_and_cancellation_leave_no_connection_open(kind, server):
+    server.answer = lambda request: Reply([OPENING, HANG])
+
+    async def abandon(how):
+        with anyio.CancelScope() as scope:
+            async with sp.arun(client, REQUEST) as turn:
+                async for event in turn:
+                    if isinstance(event, sp.TextDelta):
+                        if how == "error":
+                            raise KeyError
+                        if how == "break":
+                            break
+                        scope.cancel()
+                        if how == "cancel in the body":
+                            await anyio.sleep(0)
+        assert turn.conversation.responses[0].cut
+
+    async with client_for(server.url, kind, True) as client:
+        for _ in range(40):
+            for how in ("break", "cancel while reading", "cancel in the body"):
+                await abandon(how)
+            with pytest.raises(KeyError):
+                await abandon("error")
+        assert server.all_clients_leave()
