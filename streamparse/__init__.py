@@ -4,12 +4,15 @@ from ._assembly.parser import Parser
 from ._conversation.check import check_request
 from ._conversation.conversation import Conversation
 from ._conversation.problems import Problem
+from ._decoding.partial_json import PartialJSON
 from ._decoding.sse import ServerSentEvent, SSEDecoder
+from ._io.coalesce import coalesce
 from ._io.parse import aparse, parse
 from ._io.run import arun, run
 from ._model.blocks import Block, OtherBlock, TextBlock, ThinkingBlock, ToolCall, ToolResult
 from ._model.errors import (
     APIError,
+    JSONError,
     LimitError,
     ProtocolError,
     StreamError,
@@ -56,6 +59,7 @@ __all__ = [
     "FieldDelta",
     "FieldDone",
     "InputDelta",
+    "JSONError",
     "LimitError",
     "Limits",
     "Message",
@@ -64,6 +68,7 @@ __all__ = [
     "Notice",
     "OtherBlock",
     "Parser",
+    "PartialJSON",
     "Ping",
     "Problem",
     "ProgramOutput",
@@ -84,6 +89,7 @@ __all__ = [
     "aparse",
     "arun",
     "check_request",
+    "coalesce",
     "parse",
     "run",
 ]

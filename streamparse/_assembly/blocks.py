@@ -6,6 +6,7 @@ from typing import Any, Generic, TypeVar
 from msgspec.structs import replace
 
 from .._decoding import strict_json
+from .._decoding.partial_json import PartialJSON
 from .._model.blocks import Block, OtherBlock, TextBlock, ThinkingBlock, ToolCall
 from .._model.errors import LimitError
 from .._model.events import CitationAdded, Event, InputDelta, TextDelta, ThinkingDelta
@@ -40,10 +41,8 @@ class Builder(Generic[B]):
 
     def append_halves(self, piece: str) -> list[Event]:
         """Add a piece that may begin or end with half a surrogate pair."""
-        piece, self.half_pair = self.half_pair + piece, ""
-        if "\ud800" <= piece[-1:] <= "\udbff":
-            piece, self.half_pair = piece[:-1], piece[-1]
-        return self.append(strict_json.join_surrogates(piece))
+        piece, self.half_pair = strict_json.pair_up(self.half_pair + piece)
+        return self.append(piece)
 
     def merge(self, delta: JSONObject) -> Sequence[Event] | None:
         """Apply any other delta. None means that it does not fit this block."""
@@ -158,6 +157,26 @@ class CallBuilder(Builder[ToolCall]):
         return replace(self.block, input={}, raw_input=text or self.odd_input)
 
 
+class FieldCallBuilder(CallBuilder):
+    """Also reports the input value by value. The strict parse in `close` still decides."""
+
+    def __init__(self, index: int, block: ToolCall) -> None:
+        super().__init__(index, block)
+        self._fields = PartialJSON(index, block.id, block.name)
+
+    def append(self, piece: str) -> list[Event]:
+        events = CallBuilder.append(self, piece)
+        events += self._fields.feed(piece)
+        return events
+
+    def close(self, cut: bool, out: list[Event]) -> bool:
+        cut = CallBuilder.close(self, cut, out)
+        if self.block.raw_input is None and self._fields.value is None:  # it arrived whole
+            out += self._fields.feed(strict_json.encode(self.block.input).decode())
+        self._fields = PartialJSON()  # its copy of the input is no longer needed
+        return cut
+
+
 class OtherBuilder(Builder[OtherBlock]):
     """A block of a type X that has no family: the best guess for `X_delta` is to append its X."""
 
@@ -187,3 +206,4 @@ BUILDERS: dict[type, type[Builder[Any]]] = {
     ToolCall: CallBuilder,
     OtherBlock: OtherBuilder,
 }
+FIELD_BUILDERS: dict[type, type[Builder[Any]]] = {**BUILDERS, ToolCall: FieldCallBuilder}

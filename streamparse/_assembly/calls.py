@@ -1,6 +1,6 @@
 """The table of open calls. It belongs to the conversation, so it outlives every response."""
 
-from itertools import count, groupby
+from itertools import count, groupby, islice
 from typing import Literal
 
 from msgspec import Struct
@@ -26,6 +26,9 @@ class CallTable:
         self._tentative: dict[str, _Entry] = {}
         self._to_restore: list[_Entry] = []
 
+    def __len__(self) -> int:
+        return len(self._entries)
+
     @property
     def pending(self) -> list[ToolCall]:
         return [entry.call for entry in self._entries.values()]
@@ -39,6 +42,9 @@ class CallTable:
     def tentative(self) -> list[ToolCall]:
         """The open calls that the current response made."""
         return [entry.call for entry in self._tentative.values()]
+
+    def latest_ids(self, most: int) -> list[str]:
+        return [*islice(reversed(self._entries), most)][::-1]
 
     def get(self, call_id: str) -> ToolCall | None:
         entry = self._entries.get(call_id)

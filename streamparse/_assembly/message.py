@@ -20,7 +20,7 @@ from .._model.events import (
 )
 from .._model.message import Message, message_from_wire
 from .._model.wire import STOPS_THAT_RUN_CALLS, JSONObject, nested_text
-from .blocks import BUILDERS, Builder, CallBuilder
+from .blocks import BUILDERS, FIELD_BUILDERS, Builder, CallBuilder
 from .calls import CallTable
 from .options import Options
 
@@ -67,7 +67,8 @@ class MessageBuilder:
             self._make_room_at(key, out)
         if position >= (limit := self._options.limits.blocks):
             raise LimitError(f"a message has more blocks than Limits.blocks ({limit:,})")
-        builder = BUILDERS.get(type(block), Builder)(position, block)
+        builders = FIELD_BUILDERS if self._options.fields else BUILDERS
+        builder = builders.get(type(block), Builder)(position, block)
         if isinstance(builder, CallBuilder):
             self._calls.check_room()
             if (given := wire.get("input")) not in (None, "") and not isinstance(given, dict):

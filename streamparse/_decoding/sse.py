@@ -2,12 +2,20 @@
 
 from codecs import BOM_UTF8
 
+import msgspec
 from msgspec import Struct
 
 from .._model.errors import LimitError
 from .._model.limits import Limits
 
 LF, CR = b"\n\r"
+
+
+class _Typed(Struct, gc=False):
+    type: str
+
+
+_read_type = msgspec.json.Decoder(_Typed).decode
 
 
 class Framer:
@@ -74,6 +82,19 @@ def read_fields(frame: bytes) -> tuple[bytes, bytes | None, list[tuple[bytes, by
         elif field:
             others.append((field, value.removeprefix(b" ")))
     return name, b"\n".join(lines) if lines else None, others
+
+
+def frame_of(event: bytes) -> bytes:
+    """A JSON event as the API frames it. The SDKs need the `event` line, though we do not."""
+    if LF in event or CR in event:
+        event = event.replace(b"\n", b" ").replace(b"\r", b" ")
+    if event.startswith(b'{"type":"content_block_delta"'):
+        return b"event: content_block_delta\ndata: %b\n\n" % event
+    try:
+        name = _read_type(event).type
+    except (ValueError, RecursionError):
+        return b"data: %b\n\n" % event  # the parser will say what is wrong with it
+    return b"event: %b\ndata: %b\n\n" % (b"_".join(name.encode().split()), event)
 
 
 def event_too_large(limits: Limits) -> LimitError:

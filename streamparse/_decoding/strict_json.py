@@ -12,6 +12,8 @@ from .._model.limits import MAX_DEPTH
 from .._model.wire import sdk_to_dict
 
 _decode = msgspec.json.Decoder().decode
+decode_scalar = _decode
+"""For a number or a literal, which needs none of the checks below."""
 _encode = msgspec.json.Encoder(enc_hook=sdk_to_dict).encode
 _TOO_DEEP = f"JSON is nested more than {MAX_DEPTH} levels deep"
 
@@ -53,10 +55,17 @@ def encode(value: Any) -> bytes:
 
 def scrub(value: Any) -> Any:
     """A copy of a JSON value in which every string is valid Unicode."""
-    return json.loads(join_surrogates(json.dumps(value, ensure_ascii=False)))
+    return json.loads(_join_surrogates(json.dumps(value, ensure_ascii=False)))
 
 
-def join_surrogates(text: str) -> str:
+def pair_up(piece: str, is_last: bool = False) -> tuple[str, str]:
+    """A piece of text as valid Unicode, and the high surrogate at its end that must wait."""
+    if not is_last and "\ud800" <= piece[-1:] <= "\udbff":
+        return _join_surrogates(piece[:-1]), piece[-1]
+    return _join_surrogates(piece), ""
+
+
+def _join_surrogates(text: str) -> str:
     """Join the halves that stand side by side, and turn the others into U+FFFD."""
     return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
 

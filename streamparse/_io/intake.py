@@ -1,67 +1,109 @@
 """What lies between a source's chunks and a parser: HTTP status, content coding, broken lines."""
 
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from .._assembly.parser import Parser
 from .._decoding import strict_json
-from .._model.errors import APIError, LimitError, ProtocolError, StreamError, excerpt
+from .._model.errors import (
+    APIError,
+    LimitError,
+    ProtocolError,
+    StreamError,
+    TruncatedError,
+    excerpt,
+)
 from .._model.events import Event
-from .sources import READ_SIZE, http_response, raw_codings
+from . import bedrock
+from .sources import READ_SIZE
 
 Feed = Callable[[bytes], Iterable[Event]]
 
 # When reading a source raises one of these, the code is at fault and not the connection.
-CALLER_FAULTS = (AssertionError, AttributeError, LookupError, RuntimeError, TypeError, ValueError)
+CALLER_FAULTS = (
+    AssertionError,
+    AttributeError,
+    ImportError,
+    LookupError,
+    RuntimeError,
+    TypeError,
+    ValueError,
+)
+GZIP_MAGIC = b"\x1f\x8b"
 _GZIP = zlib.MAX_WBITS | 16
 _ERROR_BODY_BYTES = 64 * 1024
 
 
 class Intake:
-    """The part of reading one body that `parse` and `aparse` share."""
+    """The part of reading one body that every loop shares.
 
-    def __init__(self, source: Any, parser: Parser, feed: Feed | None = None) -> None:
-        """`feed` may stand in for the parser's own, to watch what goes through it."""
+    `response` has `status_code` and `headers`, or is None. `codings` are the gzip layers to undo.
+    `feed` may stand in for the parser's own, to watch what goes through it.
+    """
+
+    def __init__(
+        self, parser: Parser, response: Any, codings: Sequence[str] = (), feed: Feed | None = None
+    ) -> None:
         self.aborted = parser.abort()
         """The last events of an earlier body that was left unfinished."""
         self.body = parser._body
-        self.response = response = http_response(source)
-        codings = None if response is None else raw_codings(response)
-        self.is_raw = codings is not None
         self._parser = parser
+        self._response = response
         self._is_refusal = response is not None and response.status_code != 200
         self._error_body = b""
+        self._bedrock: bedrock.BedrockFrames | None = None
         # In the usual case this is the parser's own method, so the intake costs nothing.
-        self.feed: Feed = self._keep_error_body if self._is_refusal else feed or parser.feed
-        for _ in codings or ():
-            self.feed = _inflating(self.feed, parser)
+        self.feed: Feed = feed or parser.feed
+        if self._is_refusal:
+            self.feed = self._keep_error_body
+        elif response is not None and response.headers.get("content-type") == bedrock.CONTENT_TYPE:
+            self._bedrock = bedrock.BedrockFrames()
+            self.feed = partial(self._through, self._bedrock.feed, self.feed)
+        for _ in codings:
+            self.feed = partial(self._through, Inflater().feed, self.feed)
 
     def end(self, broken_by: Exception | None) -> Iterator[Event]:
         """The last events, and then the error if there is one."""
         parser = self._parser
         if parser._body is not self.body:
             return  # it was given up while it was being read
-        if self._is_refusal:
-            yield from self._refuse()
-        elif isinstance(broken_by, StreamError):
-            yield from parser.fail(broken_by)
+        try:
+            if self._is_refusal:
+                raise status_error(self._response, self._error_body)
+            if isinstance(broken_by, StreamError):
+                raise broken_by
+            if self._bedrock and self.body.building is None:
+                self._bedrock.finish()
+        except StreamError as error:
+            yield from parser.fail(error)
         try:
             last_events = parser.finish(broken_by)
         except StreamError as error:
-            if isinstance(error, APIError) and self.response is not None:
-                error.request_id = error.request_id or self.response.headers.get("request-id")
+            if isinstance(error, APIError) and self._response is not None:
+                error.request_id = error.request_id or self._response.headers.get("request-id")
             yield from error.events
             raise
         yield from last_events
 
     def _keep_error_body(self, chunk: bytes) -> list[Event]:
-        self._error_body += chunk
-        return self._refuse() if len(self._error_body) > _ERROR_BODY_BYTES else []
+        self._error_body += chunk[:_ERROR_BODY_BYTES]
+        if len(self._error_body) < _ERROR_BODY_BYTES:
+            return []
+        return self._parser.fail(status_error(self._response, self._error_body))
 
-    def _refuse(self) -> list[Event]:
-        return self._parser.fail(status_error(self.response, self._error_body))
+    def _through(
+        self, decode: Callable[[bytes], Iterator[bytes]], feed: Feed, chunk: bytes
+    ) -> Iterator[Event]:
+        try:
+            for piece in decode(chunk):
+                yield from feed(piece)
+                if self.body.is_over:
+                    return
+        except StreamError as error:
+            yield from self._parser.fail(error)
 
 
 def status_error(response: Any, body: bytes) -> APIError:
@@ -77,23 +119,27 @@ def status_error(response: Any, body: bytes) -> APIError:
     return error
 
 
-def _inflating(feed: Feed, parser: Parser) -> Feed:
-    """Undo gzip a piece at a time, so that the parser's limits stop a body that never ends."""
-    body, inflater = parser._body, zlib.decompressobj(_GZIP)
+class Inflater:
+    """Undoes gzip a piece at a time, so that a parser's limits stop a body that never ends."""
 
-    def inflate(chunk: bytes) -> Iterator[Event]:
-        nonlocal inflater
-        while not body.is_over:
+    def __init__(self) -> None:
+        self._member = zlib.decompressobj(_GZIP)
+        self._is_inside_member = False
+
+    def feed(self, chunk: bytes) -> Iterator[bytes]:
+        is_full = False
+        while chunk or is_full:
             try:
-                piece = inflater.decompress(chunk, READ_SIZE)
+                piece = self._member.decompress(chunk, READ_SIZE)
             except zlib.error as error:
-                yield from parser.fail(ProtocolError(f"the body is not valid gzip: {error}"))
-                return
-            yield from feed(piece)
-            chunk = inflater.unconsumed_tail
-            if inflater.eof:  # another gzip member may follow
-                chunk, inflater = inflater.unused_data, zlib.decompressobj(_GZIP)
-            if not chunk and len(piece) < READ_SIZE:
-                return
+                raise ProtocolError(f"the body is not valid gzip: {error}") from None
+            chunk, is_full = self._member.unconsumed_tail, len(piece) == READ_SIZE
+            self._is_inside_member = not self._member.eof
+            if self._member.eof:  # another may follow
+                chunk, is_full = self._member.unused_data, False
+                self._member = zlib.decompressobj(_GZIP)
+            yield piece
 
-    return inflate
+    def finish(self) -> None:
+        if self._is_inside_member:
+            raise TruncatedError("the gzip data ends early")

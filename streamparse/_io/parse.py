@@ -6,15 +6,15 @@ from typing import Any
 from .._assembly.parser import Parser
 from .._model.events import Event
 from .intake import CALLER_FAULTS, Feed, Intake
-from .sources import async_chunks_of, chunks_of
+from .sources import Source
 
 
 def parse(source: Any, parser: Parser | None = None) -> Generator[Event, None, None]:
     """Yield every good event of one body, then raise its `StreamError` if it has one.
 
     `source` is bytes, an iterable of bytes, a binary file, an httpx or httpx2 response, an
-    httpx-sse `EventSource`, or the SDK's streaming response or `Stream`. Closing it is up to
-    the caller. Pass one `parser` for all the responses of a conversation.
+    httpx-sse `EventSource`, the SDK's streaming response or `Stream`, or a boto3 response.
+    Closing it is up to the caller. Pass one `parser` for all the responses of a conversation.
     """
     return read(source, parser or Parser())
 
@@ -24,9 +24,9 @@ def aparse(source: Any, parser: Parser | None = None) -> AsyncGenerator[Event, N
     return aread(source, parser or Parser())
 
 
-def read(source: Any, parser: Parser, feed: Feed | None = None) -> Generator[Event, None, None]:
-    intake = Intake(source, parser, feed)
-    chunks = chunks_of(source, intake.response, intake.is_raw)
+def read(given: Any, parser: Parser, feed: Feed | None = None) -> Generator[Event, None, None]:
+    source = Source(given)
+    chunks, intake = source.chunks(), Intake(parser, source.response, source.codings, feed)
     yield from intake.aborted
     feed, body, broken_by = intake.feed, intake.body, None
     try:
@@ -38,8 +38,8 @@ def read(source: Any, parser: Parser, feed: Feed | None = None) -> Generator[Eve
             if body.is_over:
                 break
         else:
-            if intake.is_raw:
-                intake.response.close()  # as httpx does at the end, to free the connection
+            if source.is_raw:
+                source.response.close()  # as httpx does at the end, to free the connection
     except CALLER_FAULTS:
         raise
     except Exception as error:
@@ -48,10 +48,10 @@ def read(source: Any, parser: Parser, feed: Feed | None = None) -> Generator[Eve
 
 
 async def aread(
-    source: Any, parser: Parser, feed: Feed | None = None
+    given: Any, parser: Parser, feed: Feed | None = None
 ) -> AsyncGenerator[Event, None]:
-    intake = Intake(source, parser, feed)
-    chunks = async_chunks_of(source, intake.response, intake.is_raw)
+    source = Source(given)
+    chunks, intake = source.async_chunks(), Intake(parser, source.response, source.codings, feed)
     for event in intake.aborted:
         yield event
     feed, body, broken_by = intake.feed, intake.body, None
@@ -64,8 +64,8 @@ async def aread(
             if body.is_over:
                 break
         else:
-            if intake.is_raw:
-                await intake.response.aclose()
+            if source.is_raw:
+                await source.response.aclose()
     except CALLER_FAULTS:
         raise
     except Exception as error:

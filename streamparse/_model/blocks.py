@@ -81,6 +81,13 @@ class ToolResult(_Block, frozen=True, tag="result"):
         return self.extra.get("status") == "running"
 
     @property
+    def text(self) -> str:
+        """The content, if it is a string, or else the text of its text blocks."""
+        if isinstance(self.content, str):
+            return self.content
+        return "\n".join(filter(None, (nested_text(b, "text") for b in objects_in(self.content))))
+
+    @property
     def search_hits(self) -> list[SearchHit]:
         return SearchHit.all_in(self.content)
 

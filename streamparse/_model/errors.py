@@ -4,7 +4,7 @@ from typing import Any, ClassVar, Self
 
 from .events import Event, Failed, FailureKind
 from .message import Message
-from .wire import nested, nested_text
+from .wire import JSONObject, nested, nested_text
 
 ERROR_TYPES = {
     400: "invalid_request_error",
@@ -68,6 +68,10 @@ class APIError(StreamError):
     """None for an error inside a stream, whose status was 200."""
     retry_after: float | None = None
     """The seconds that the API asked to wait."""
+    _body_text = ""
+
+    def to_body(self) -> JSONObject:
+        return error_body(self.error_type, self._body_text or str(self))
 
     @classmethod
     def from_body(cls, body: Any, status: int | None = None) -> Self:
@@ -79,6 +83,7 @@ class APIError(StreamError):
         text = inner if isinstance(inner, str) else nested_text(inner, "message")
         label = " ".join(filter(None, [f"HTTP {status}" if status else "", stated])) or "error"
         error = cls(f"{label}: {text or excerpt(str(body or 'no details'))}")
+        error._body_text = text or str(error)
         error.error_type = stated or cls.error_type
         error.error_code = nested_text(inner, "details", "error_code")
         error.request_id = nested_text(body, "request_id")
@@ -88,8 +93,27 @@ class APIError(StreamError):
         return error
 
 
+class JSONError(StreamError):
+    """The text given to a `PartialJSON` is unfinished or invalid."""
+
+    offset = 0
+    """In characters: the first that cannot be right, or the length of an unfinished text."""
+    unfinished = False
+
+    @classmethod
+    def at(cls, offset: int, why: str, unfinished: bool) -> Self:
+        error = cls(f"{'unfinished' if unfinished else 'invalid'} JSON at offset {offset}: {why}")
+        error.offset, error.unfinished = offset, unfinished
+        return error
+
+
 class ToolError(Exception):
     """Raise this in a tool to tell the model what went wrong. Other exceptions are only logged."""
+
+
+def error_body(error_type: Any, text: str) -> JSONObject:
+    """An error as the API words it, in a body or as an event."""
+    return {"type": "error", "error": {"type": error_type, "message": text}}
 
 
 def excerpt(text: bytes | str, length: int = 120) -> str:

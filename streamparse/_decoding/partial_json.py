@@ -1,0 +1,251 @@
+"""`PartialJSON`: the values in a JSON text, reported while the text is still arriving."""
+
+import re
+from json.decoder import scanstring  # type: ignore[attr-defined]
+from typing import Any
+
+from .._model.errors import JSONError
+from .._model.events import FieldDelta, FieldDone, Path
+from .._model.limits import MAX_DEPTH
+from . import strict_json
+
+# What is expected next. The states inside a token come last.
+_VALUE, _FIRST_ITEM, _KEY, _FIRST_KEY, _COLON, _COMMA, _END, _STRING, _KEY_STRING, _SCALAR = range(
+    10
+)
+_FAILED = -1
+
+_string_body = re.compile(r'(?:[^"\\\x00-\x1f]++|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})*+').match
+_half_escape = re.compile(r"\\(?:u[0-9a-fA-F]{0,3})?").match
+_scalar_body = re.compile(r"[-+.0-9a-zA-Z]*+").match
+_scalar_start = re.compile(
+    r"-?(?:0|[1-9][0-9]*+)(?:\.[0-9]++(?:[eE][-+]?[0-9]*+)?|\.|[eE][-+]?[0-9]*+)?"
+    r"|-|t(?:r(?:ue?)?)?|f(?:a(?:l(?:se?)?)?)?|n(?:u(?:ll?)?)?|"
+).match
+
+Events = list[FieldDelta | FieldDone]
+
+
+class PartialJSON:
+    """An incremental parser for one JSON text. `index`, `call_id` and `name` label its events.
+
+    1. Each character is read once, so the cost of a fragment does not grow with the text.
+    2. The `FieldDelta`s of a string join to its final value. Nothing shown is taken back, except
+       that a repeated key starts again and gets a second `FieldDone`.
+    3. Half an escape, half a surrogate pair and an unfinished number are held back.
+    4. An event or a snapshot never changes once it is handed out.
+    5. Every value gets a `FieldDone`, inner ones first and the root, at `()`, last. They are the
+       same however the text is split.
+    6. `feed` never raises. After invalid text it sets `error` and reports nothing more.
+    """
+
+    def __init__(self, index: int = 0, call_id: str = "", name: str = "") -> None:
+        self.error: JSONError | None = None
+        self._index, self._call_id, self._name = index, call_id, name
+        self._state = _VALUE
+        self._container: Any = None
+        """The innermost open list or dict. A value joins its container when it is done."""
+        self._outer: list[tuple[Any, Path]] = []
+        """For each open container, the one around it and its own path."""
+        self._base: Path = ()
+        self._path: Path = ()
+        self._pieces: list[str] = []
+        self._held = ""
+        """Half an escape."""
+        self._half_pair = ""
+        self._takes_plain_text = False
+        self._length = 0
+        self._root: Any = None
+
+    @property
+    def value(self) -> Any:
+        """A snapshot, with the open string so far. None until a value has begun."""
+        if self._outer or self._state == _STRING:
+            return self._snapshot()
+        return self._root
+
+    def feed(self, fragment: str) -> Events:
+        self._length += len(fragment)
+        # Most fragments lie wholly inside a long string, and are their own decoded text.
+        if (
+            self._takes_plain_text
+            and '"' not in fragment
+            and "\\" not in fragment
+            and fragment.isprintable()
+            and fragment
+        ):
+            self._pieces.append(fragment)
+            return [FieldDelta(self._index, self._call_id, self._name, self._path, fragment)]
+        out: Events = []
+        if self.error is None:
+            if self._held:
+                fragment, self._held = self._held + fragment, ""
+            self._read(fragment, out)
+        return out
+
+    def finish(self) -> Events:
+        """The text has ended. Raises `JSONError` if it is unfinished or invalid."""
+        out: Events = []
+        if self._state == _SCALAR and self.error is None:
+            token = "".join(self._pieces)
+            could_go_on = _valid_length(token) == len(token)
+            if not could_go_on or (not self._outer and _is_scalar(token)):
+                self._state = self._end_scalar(token, self._length, out)
+        if self.error is None and self._state != _END:
+            self.error = JSONError.at(self._length, "the text ends early", unfinished=True)
+        if self.error:
+            raise self.error
+        return out
+
+    def _read(self, text: str, out: Events) -> None:
+        state, at, size = self._state, 0, len(text)
+        while at < size:
+            if state >= _STRING:
+                if state == _SCALAR:
+                    end = _scalar_body(text, at).end()  # type: ignore[union-attr]
+                    self._pieces.append(text[at:end])
+                    if end == size:
+                        break
+                    offset = self._length - size + end
+                    following, at = self._end_scalar("".join(self._pieces), offset, out), end
+                else:
+                    following, at = self._read_string(state, text, at, out)
+                if following == _FAILED:
+                    break
+                state = following
+                continue
+            char = text[at]
+            at += 1
+            if char in " \n\r\t":
+                continue
+            if state == _COLON and char == ":":
+                state = _VALUE
+            elif state == _COMMA and char == ",":
+                state = self._next_member()
+            elif char == '"' and state <= _FIRST_KEY:
+                state = _STRING if state <= _FIRST_ITEM else _KEY_STRING
+            elif char in "}]" and self._may_close(state, char):
+                state = self._close(out)
+            elif state > _FIRST_ITEM or (char in "{[" and len(self._outer) == MAX_DEPTH):
+                why = f"unexpected {char!r}" if state > _FIRST_ITEM else "nested too deeply"
+                self._fail(self._length - size + at - 1, why)
+                break
+            elif char in "{[":
+                state = self._open(char)
+            else:
+                state = _SCALAR
+                self._pieces.append(char)
+        self._state = state
+        self._takes_plain_text = state == _STRING and not (
+            self._held or self._half_pair or self.error
+        )
+
+    def _read_string(self, state: int, text: str, at: int, out: Events) -> tuple[int, int]:
+        end = text.find('"', at)
+        is_closed = end >= 0
+        piece = text[at:end] if is_closed else text[at:]
+        if "\\" in piece or not piece.isprintable() or self._half_pair:
+            piece, end, is_closed = self._unescape(text, at)
+        if piece:
+            self._pieces.append(piece)
+            if state == _STRING:
+                out.append(FieldDelta(self._index, self._call_id, self._name, self._path, piece))
+        if not is_closed:
+            return _FAILED if self.error else state, len(text)
+        whole, self._pieces = "".join(self._pieces), []
+        if state == _STRING:
+            return self._done(whole, out), end + 1
+        self._path = (*self._base, whole)
+        return _COLON, end + 1
+
+    def _unescape(self, text: str, at: int) -> tuple[str, int, bool]:
+        """As much of a string as can be shown, where that ends, and whether the string does."""
+        end = _string_body(text, at).end()  # type: ignore[union-attr]
+        piece: str = scanstring(text[at:end] + '"', 0)[0]
+        is_closed = text[end : end + 1] == '"'
+        if not is_closed and end < len(text):
+            escape = _half_escape(text, end)
+            stop = escape.end() if escape else end
+            if stop == len(text):
+                self._held = text[end:]
+            else:
+                self._fail(self._length - len(text) + stop, f"{text[stop]!r} in a string")
+        if self._half_pair or not piece.isascii():
+            piece, self._half_pair = strict_json.pair_up(self._half_pair + piece, is_last=is_closed)
+        return piece, end, is_closed
+
+    def _end_scalar(self, token: str, end_offset: int, out: Events) -> int:
+        self._pieces = []
+        try:
+            value = strict_json.decode_scalar(token)
+        except ValueError:
+            self._fail(
+                end_offset - len(token) + _valid_length(token), f"{token[:20]!r} is no value"
+            )
+            return _FAILED
+        return self._done(value, out)
+
+    def _open(self, bracket: str) -> int:
+        self._outer.append((self._container, self._base))
+        self._base = self._path
+        if bracket == "{":
+            self._container = {}
+            return _FIRST_KEY
+        self._container, self._path = [], (*self._base, 0)
+        return _FIRST_ITEM
+
+    def _next_member(self) -> int:
+        if type(self._container) is dict:
+            return _KEY
+        self._path = (*self._base, len(self._container))
+        return _VALUE
+
+    def _may_close(self, state: int, bracket: str) -> bool:
+        if type(self._container) is dict:
+            return bracket == "}" and state in (_COMMA, _FIRST_KEY)
+        return bracket == "]" and state in (_COMMA, _FIRST_ITEM)
+
+    def _close(self, out: Events) -> int:
+        value, self._path = self._container, self._base
+        self._container, self._base = self._outer.pop()
+        return self._done(value, out)
+
+    def _done(self, value: Any, out: Events) -> int:
+        path, container = self._path, self._container
+        out.append(FieldDone(self._index, self._call_id, self._name, path, value))
+        if container is None:
+            self._root = value
+            return _END
+        if type(container) is dict:
+            container[path[-1]] = value
+        else:
+            container.append(value)
+        return _COMMA
+
+    def _fail(self, offset: int, why: str) -> None:
+        self.error = JSONError.at(offset, why, unfinished=False)
+
+    def _snapshot(self) -> Any:
+        """Only the open containers are copied: what is done never changes."""
+        inner: Any = None
+        if self._state == _STRING:
+            inner = "".join(self._pieces)
+            self._pieces = [inner]
+        container, base, path = self._container, self._base, self._path
+        for outer, outer_base in reversed(self._outer):
+            copy = container.copy()
+            if inner is not None and type(copy) is dict:
+                copy[path[-1]] = inner
+            elif inner is not None:
+                copy.append(inner)
+            inner, container, base, path = copy, outer, outer_base, base
+        return inner
+
+
+def _valid_length(token: str) -> int:
+    """How much of a token could begin a number or a literal."""
+    return _scalar_start(token).end()  # type: ignore[union-attr]
+
+
+def _is_scalar(token: str) -> bool:
+    return token[-1].isdigit() or token in ("true", "false", "null")

@@ -1,0 +1,70 @@
+"""Damage on request, for testing what a program does with a bad stream."""
+
+import random
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from .._decoding import strict_json
+from .._decoding.sse import frame_of
+from .._model.errors import error_body
+from ._items import Chunk, Response
+
+_OVERLOAD = frame_of(strict_json.encode(error_body("overloaded_error", "Overloaded")))
+
+
+class Faults(Struct, frozen=True, kw_only=True):
+    """Where each fault strikes depends only on the seed and the response."""
+
+    seed: int = 0
+    rechunk: int = 0
+    """Split the body into chunks of 1 to this many bytes."""
+    cut: bool = False
+    """Break the connection before the message is whole."""
+    stall: float = 0.0
+    """Pause once for this many seconds, whatever the speed."""
+    overload: bool = False
+    """End with an `overloaded_error` event in mid-stream."""
+
+
+def damaged(response: Response, faults: Faults) -> Response:
+    """`response` has a time for each chunk, and so has the result."""
+    body, chunks, ending = response.body, response.chunks, response.ending
+    if response.status_code != 200 or not body:
+        return response
+    rng = random.Random(b"%d:%b" % (faults.seed, body[:4096]))
+    # Past the stop reason, a message counts as whole.
+    last = body.rfind(b"message_delta", 0, body.rfind(b"message_stop"))
+    fragile = max(last if last > 0 else body.find(b"\n\n") if b"\n\n" in body else len(body) - 1, 1)
+    if faults.overload:
+        end = body.rfind(b"\n\n", 0, rng.randint(fragile // 2, fragile))
+        chunks = _first_bytes(chunks, end + 2 if end >= 0 else 0)
+        chunks, ending = [*chunks, Chunk(_OVERLOAD, (chunks or response.chunks)[-1].at)], "complete"
+    elif faults.cut:
+        chunks, ending = _first_bytes(chunks, rng.randint(1, fragile)), "broken"
+    if faults.rechunk > 0:
+        chunks = [piece for chunk in chunks for piece in _shredded(chunk, rng, faults.rechunk)]
+    if faults.stall > 0:
+        first = rng.randrange(len(chunks))
+        chunks = chunks[:first] + [
+            Chunk(data, (at or 0) + faults.stall) for data, at in chunks[first:]
+        ]
+    is_whole = not (faults.overload or faults.cut)
+    ended_at = (response.ended_at or 0) + faults.stall if is_whole else chunks[-1].at
+    return replace(response, chunks=chunks, ending=ending, ended_at=ended_at)
+
+
+def _first_bytes(chunks: list[Chunk], size: int) -> list[Chunk]:
+    kept = []
+    for data, at in chunks:
+        if size > 0:
+            kept.append(Chunk(data[:size], at))
+        size -= len(data)
+    return kept
+
+
+def _shredded(chunk: Chunk, rng: random.Random, most: int) -> list[Chunk]:
+    pieces, start = [], 0
+    while start < len(chunk.data):
+        pieces.append(Chunk(chunk.data[start : (start := start + rng.randint(1, most))], chunk.at))
+    return pieces

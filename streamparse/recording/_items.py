@@ -1,0 +1,108 @@
+"""What every file format is read into: for each response a `Head`, its `Chunks`, and an `End`.
+
+Times are seconds on one clock for the whole file, and None where the file has none.
+"""
+
+from collections.abc import Iterable, Iterator
+from itertools import repeat
+from typing import Literal, NamedTuple, TypeAlias
+
+from msgspec import Struct
+
+from .._model.errors import ProtocolError
+from .._model.wire import JSONObject
+
+Ending: TypeAlias = Literal["complete", "broken", "closed", "unknown"]
+
+SSE = {"content-type": "text/event-stream; charset=utf-8"}
+JSON = {"content-type": "application/json"}
+
+
+class FileFormatError(ProtocolError):
+    """The file is in no format that the loader reads, or is damaged outside its responses."""
+
+
+class Head(Struct, kw_only=True):
+    status_code: int = 200
+    headers: dict[str, str] = {}
+    request: JSONObject | None = None
+    """The request's body, with its secrets blanked."""
+    url: str | None = None
+    request_headers: dict[str, str] = {}
+    custom_id: str | None = None
+    """Set for a line of batch results, which is a conversation of its own."""
+    sent_at: float | None = None
+    headers_at: float | None = None
+
+    @property
+    def is_json(self) -> bool:
+        """Whether the body is one JSON document, and not a stream."""
+        return self.headers.get("content-type", "").startswith(JSON["content-type"])
+
+
+class Chunks(Struct):
+    """Chunks in a row. Formats hand them over in batches, which keeps large files quick."""
+
+    pieces: list[bytes]
+    times: list[float] | None = None
+
+    @classmethod
+    def one(cls, data: bytes, at: float | None = None) -> "Chunks":
+        return cls([data], None if at is None else [at])
+
+    def each(self) -> Iterator["Chunk"]:
+        times: Iterable[float | None] = self.times or repeat(None)
+        return map(Chunk, self.pieces, times)
+
+
+class End(Struct):
+    ending: Ending = "complete"
+    at: float | None = None
+
+
+class ClientResult(Struct):
+    """A `tool_result` block that stands between the responses of a log."""
+
+    block: JSONObject
+    at: float | None = None
+
+
+class Remark(Struct):
+    """Something that a log says about its responses, which becomes a `Notice`."""
+
+    code: str
+    detail: str
+
+
+Item: TypeAlias = Head | Chunks | End | ClientResult | Remark
+
+
+class Chunk(NamedTuple):
+    data: bytes
+    at: float | None = None
+
+
+class Response(Head, kw_only=True):
+    """One recorded response. Iterating gives its bytes at once, so it is a source for `parse`."""
+
+    chunks: list[Chunk] = []
+    ending: Ending = "complete"
+    """`broken`: the connection failed. `closed`: the client left. `unknown`: the recorder did."""
+    ended_at: float | None = None
+
+    @property
+    def body(self) -> bytes:
+        return b"".join(chunk.data for chunk in self.chunks)
+
+    def __iter__(self) -> Iterator[bytes]:
+        yield from (chunk.data for chunk in self.chunks)
+        if self.ending == "broken":
+            raise broken_connection()
+
+
+def broken_connection() -> ConnectionError:
+    return ConnectionError("the recorded connection broke")
+
+
+def whole(head: Head, body: bytes, at: float | None = None) -> Iterator[Item]:
+    yield from (head, Chunks.one(body, at), End(at=at))

@@ -1,0 +1,176 @@
+"""The one loader. It goes by content: first it takes off wrappings, then it picks a format."""
+
+import os
+import re
+from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
+from collections.abc import Iterable, Iterator
+from contextlib import nullcontext, suppress
+from itertools import chain
+from pathlib import Path
+from typing import IO, Any, TypeAlias
+
+from msgspec.structs import asdict, replace
+
+from .._decoding import strict_json
+from .._decoding.sse import frame_of
+from .._io import bedrock
+from .._io.intake import GZIP_MAGIC, Inflater
+from .._io.sources import Source
+from .._model.errors import APIError
+from .._model.wire import JSONObject
+from . import _secrets
+from ._formats import archives, batch, claude_code, documents, event_lines, own, sse
+from ._items import JSON, SSE, Chunk, Chunks, End, FileFormatError, Head, Item, Response, whole
+from ._lines import Lines, in_lines
+from ._peek import Peekable
+
+File: TypeAlias = str | os.PathLike[str] | IO[bytes] | bytes
+
+DEMO = Path(__file__).with_name("demo.jsonl")
+"""A synthetic turn of two responses, in which a search is answered in the second."""
+
+_SNIFF_SIZE = 12  # shorter than any event, so that sniffing never holds one back
+_CASSETTE = re.compile(rb"---|(http_)?interac|version:|recorded_")
+_MOST_GZIP_LAYERS = 2
+
+
+def load(file: File) -> Iterator[Response]:
+    """The responses of a path, a binary file or bytes in any format, one at a time."""
+    response = Response()
+    for item in items(file):
+        if isinstance(item, Head):
+            response = Response(**asdict(item))
+        elif isinstance(item, Chunks):
+            response.chunks += item.each()
+        elif isinstance(item, End):
+            response.ending, response.ended_at = item.ending, item.at
+            yield response
+
+
+def items(file: File) -> Iterator[Item]:
+    opened: Any = nullcontext(file)
+    if isinstance(file, (str, os.PathLike)):
+        opened = open(file, "rb")  # noqa: SIM115 (the next line closes it)
+    with opened as source:
+        yield from read(map(Chunk, Source(source).chunks()), Head())
+
+
+def read(chunks: Iterable[Chunk], head: Head, keep_chunks: bool = False) -> Iterator[Item]:
+    """With `keep_chunks`, an event stream is one response, in exactly the chunks that came."""
+    stream = _unwrapped(Peekable(chunks), head)
+    start = stream.start(_SNIFF_SIZE)
+    if start.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) or re.match(rb"([ -~]\0){3}", start):
+        raise FileFormatError(
+            "the file is UTF-16, as a PowerShell redirect writes it: save it as UTF-8, "
+            "or let the program write the file (curl -o)"
+        )
+    is_bedrock = start.startswith(b"\0")
+    if head.status_code != 200:
+        yield from whole(head, _secrets.Secrets(()).clean_error_body(stream.everything()))
+    elif start.startswith((b"{", b"[")):
+        yield from _read_json(stream, head)
+    elif _CASSETTE.match(start):
+        yield from _read_archive(archives.load_yaml(stream.everything()))
+    elif keep_chunks:
+        head.headers |= {"content-type": bedrock.CONTENT_TYPE} if is_bedrock else SSE
+        yield from _as_it_came(head, stream)
+    else:
+        head.headers |= SSE
+        yield from sse.read(_from_bedrock(stream) if is_bedrock else stream, head)
+
+
+def _unwrapped(stream: Peekable, head: Head) -> Peekable:
+    """Take off gzip, a BOM, blank lines, `#` comments and the headers that `curl -i` prints."""
+    layers = 0
+    while True:
+        stream.skip_space()
+        start = stream.start(_SNIFF_SIZE)
+        if start.startswith(GZIP_MAGIC) and (layers := layers + 1) <= _MOST_GZIP_LAYERS:
+            stream = Peekable(_inflated(stream))
+        elif start.startswith(BOM_UTF8):
+            stream.skip(len(BOM_UTF8))
+        elif start.startswith(b"#"):
+            stream.skip(len(stream.first_line()))
+        elif start.startswith(b"HTTP/"):
+            _read_headers(stream, head)
+        else:
+            return stream
+
+
+def _read_headers(stream: Peekable, head: Head) -> None:
+    """The last block counts: those before it are from proxies and redirects."""
+    head.headers = {}
+    while line := stream.first_line():
+        stream.skip(len(line))
+        if not (text := line.decode("latin-1").strip()):
+            return
+        if status := re.match(r"HTTP/\S+ ([0-9]{3})", text):
+            head.status_code = int(status[1])
+        name, _, value = text.partition(":")
+        head.headers |= _secrets.clean_headers([(name, value.strip())])
+
+
+def _inflated(stream: Peekable) -> Iterator[Chunk]:
+    inflater = Inflater()
+    for data, at in stream:
+        for piece in inflater.feed(data):
+            yield Chunk(piece, at)
+    inflater.finish()
+
+
+def _from_bedrock(stream: Peekable) -> Iterator[Chunk]:
+    frames, at = bedrock.BedrockFrames(), None
+    try:
+        for data, at in stream:
+            for frame in frames.feed(data):
+                yield Chunk(frame, at)
+        frames.finish()
+    except APIError as error:  # it is part of the response, so it must replay too
+        yield Chunk(frame_of(strict_json.encode(error.to_body())), at)
+
+
+def _as_it_came(head: Head, chunks: Iterable[Chunk]) -> Iterator[Item]:
+    yield head
+    at = None
+    for data, at in chunks:
+        yield Chunks.one(data, at)
+    yield End(at=at)
+
+
+def _read_json(stream: Peekable, head: Head) -> Iterator[Item]:
+    first: Any = None
+    batches: Iterable[Lines] = in_lines(stream)
+    with suppress(ValueError):
+        first = strict_json.decode(stream.first_line())
+    if not isinstance(first, dict):
+        values = documents.values(stream.everything())
+        if not isinstance(first := next(values, None), dict):
+            raise FileFormatError("the file's JSON holds no events and no message")
+        batches = (Lines(strict_json.encode(value)) for value in chain([first], values))
+    if archives.is_archive(first):
+        yield from _read_archive(strict_json.scrub(first))
+    elif own.is_recording(first):
+        own.check_version(first.get("version"))  # before its lines, which may have another shape
+        yield from own.read(batches)
+    elif batch.is_batch(first):
+        yield from batch.read(batches)
+    elif claude_code.is_log(first):
+        yield from claude_code.read(batches)
+    elif "type" not in first and first.keys() & {"messages", "params"}:
+        raise FileFormatError("the file is a request, not a response: try `streamparse check`")
+    elif "type" not in first and first.keys() & {"error", "message"}:
+        yield from whole(replace(head, headers=head.headers | JSON), strict_json.encode(first))
+    else:
+        yield from event_lines.read(batches, head)
+
+
+def _read_archive(document: JSONObject) -> Iterator[Item]:
+    for exchange in archives.read(document):
+        head, chunks = exchange.head, exchange.chunks
+        if head.status_code == 200 and chunks[0].data.startswith((GZIP_MAGIC, b"\0")):
+            stream = _unwrapped(Peekable(chunks), Head())
+            is_bedrock = stream.start(1) == b"\0"
+            head.headers |= SSE if is_bedrock else {}
+            yield from _as_it_came(head, _from_bedrock(stream) if is_bedrock else stream)
+        else:
+            yield from _as_it_came(head, chunks)

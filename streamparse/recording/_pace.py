@@ -1,0 +1,52 @@
+"""When each chunk of a replay is due, counted from its start."""
+
+import re
+import time
+from collections.abc import Iterable, Iterator
+
+from msgspec.structs import replace
+
+from ._faults import Faults, damaged
+from ._items import Chunk, Chunks, Item, Response
+
+# The pace of a file that has no times.
+_BEFORE_FIRST_EVENT = 0.3
+_BETWEEN_EVENTS = 0.02
+_FRAME = re.compile(rb".*?(?:\n\n|\r\n\r\n)|.+", re.DOTALL)
+
+
+def scheduled(response: Response, speed: float, faults: Faults | None = None) -> Response:
+    """A copy in which every time is set, in seconds after the replay begins. Speed 0 is at once."""
+    if not speed >= 0:
+        raise ValueError(f"speed is 0 or more, not {speed}")
+    chunks, headers_at, ended_at = response.chunks, response.headers_at, response.ended_at
+    known = [at for at in (response.sent_at, headers_at) if at is not None]
+    origin = min([*known, *(at for _, at in chunks[:1] if at is not None)], default=0.0)
+    if not chunks or chunks[0].at is None:
+        first = _BEFORE_FIRST_EVENT + origin if headers_at is None else headers_at
+        frames = _FRAME.findall(response.body)
+        chunks = [Chunk(frame, first + n * _BETWEEN_EVENTS) for n, frame in enumerate(frames)]
+
+    def due(at: float | None) -> float:
+        return (at - origin) / speed if speed and at is not None else 0.0
+
+    chunks = [Chunk(data, due(at)) for data, at in chunks]
+    timed = replace(response, chunks=chunks, headers_at=due(headers_at), ended_at=due(ended_at))
+    return damaged(timed, faults) if faults else timed
+
+
+def paced(found: Iterable[Item], speed: float) -> Iterator[Item]:
+    """A whole file's items, each chunk when it is due. The waits between responses are kept."""
+    began, clock, origin = time.monotonic(), 0.0, None
+    for item in found:
+        if not isinstance(item, Chunks) or not speed:
+            yield item
+            continue
+        frames = (
+            map(Chunk, _FRAME.findall(b"".join(item.pieces))) if not item.times else item.each()
+        )
+        for data, at in frames:
+            origin = at if origin is None else origin
+            clock = clock + _BETWEEN_EVENTS if at is None or origin is None else at - origin
+            time.sleep(max(began + clock / speed - time.monotonic(), 0))
+            yield Chunks.one(data, at)

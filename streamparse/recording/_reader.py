@@ -1,0 +1,121 @@
+"""From items to events: one parser for a conversation, however many files it takes."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from msgspec import Struct
+
+from .._assembly.parser import Parser
+from .._io.intake import Intake
+from .._model.errors import StreamError
+from .._model.events import Event, Notice
+from .._model.wire import JSONObject, answered_id, objects_in
+from ._items import Chunks, ClientResult, End, Head, Item, Remark, broken_connection
+from ._loader import File, items
+
+# A log of responses alone never shows client results, so its open calls would pile up.
+_MOST_OPEN_CALLS = 4_000
+
+
+class Step(Struct):
+    """The events that one piece of a file gave."""
+
+    head: Head
+    events: list[Event]
+    at: float | None = None
+    begins_file: bool = False
+    has_bytes: bool = False
+    is_end: bool = False
+    error: StreamError | None = None
+
+
+def events(*files: File, **parser_options: Any) -> Iterator[Event]:
+    """The events of files that are one conversation, with the client results that they show.
+
+    A response that failed ends in `Failed`, and reading goes on: a retry may follow. The first
+    error is raised at the end.
+    """
+    reader, errors = Reader(**parser_options), list[StreamError]()
+    for file in files:
+        for step in reader.steps(items(file)):
+            yield from step.events
+            errors += [step.error] if step.error and not errors else []
+    if errors:
+        raise errors[0]
+
+
+class Reader:
+    def __init__(self, *, timed: bool = False, **parser_options: Any) -> None:
+        """Unless `timed`, chunks are joined, which is quicker and gives the same events."""
+        self._timed = timed
+        self._options = parser_options
+        self._conversation = self.parser = Parser(**parser_options)
+
+    def steps(self, found: Iterable[Item]) -> Iterator[Step]:
+        """Never raises for bad input: a step carries the error."""
+        head, intake = Head(), None
+        yield Step(head, [], begins_file=True)
+        try:
+            for item in found:
+                if isinstance(item, Chunks) and intake:
+                    if self._timed and item.times:
+                        for data, at in item.each():
+                            yield Step(head, list(intake.feed(data)), at, has_bytes=True)
+                    else:
+                        yield Step(head, list(intake.feed(b"".join(item.pieces))))
+                elif isinstance(item, Head):
+                    head = item
+                    yield Step(head, self._begin(head), head.sent_at)
+                    intake = Intake(self.parser, head)
+                elif isinstance(item, End) and intake:
+                    ending, intake = intake, None
+                    yield _end(
+                        head,
+                        ending,
+                        broken_connection() if item.ending == "broken" else None,
+                        item.at,
+                    )
+                elif isinstance(item, ClientResult):
+                    yield Step(head, self._answer(item.block), item.at)
+                elif isinstance(item, Remark):
+                    yield Step(head, [Notice(item.code, item.detail)])
+        except StreamError as error:
+            yield _end(head if intake else Head(), intake or Intake(self.parser, None), error, None)
+
+    def _begin(self, head: Head) -> list[Event]:
+        is_separate = head.custom_id is not None
+        self.parser = Parser(**self._options) if is_separate else self._conversation
+        calls, out = self.parser._calls, list[Event]()
+        if len(calls) > _MOST_OPEN_CALLS:
+            for call in calls.pending[: _MOST_OPEN_CALLS // 2]:
+                calls.remove(call.id)
+            out.append(Notice("calls_forgotten", "the oldest unanswered calls are no longer kept"))
+        if history := objects_in((head.request or {}).get("messages")):
+            for message in history:
+                for block in objects_in(message.get("content")) if len(calls) else ():
+                    out += self._answer(block) if message.get("role") == "user" else ()
+            calls.load(history)  # the recording may begin in the middle of a turn
+        return out
+
+    def _answer(self, block: JSONObject) -> list[Event]:
+        call_id, status = answered_id(block), block.get("status")
+        if call_id is None or self.parser._calls.get(call_id) is None:
+            return []
+        if status == "running" and self.parser._calls.is_running(call_id):
+            return []  # every later request repeats it
+        try:
+            is_error = block.get("is_error") is True
+            return self.parser.add_result(
+                call_id, block.get("content"), is_error=is_error, status=status
+            )
+        except (ValueError, TypeError) as error:
+            return [Notice("odd_result", str(error))]
+
+
+def _end(head: Head, intake: Intake, broken_by: Exception | None, at: float | None) -> Step:
+    step = Step(head, [], at, is_end=True)
+    try:
+        step.events.extend(intake.end(broken_by))
+    except StreamError as error:
+        step.error = error
+    return step

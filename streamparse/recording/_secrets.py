@@ -1,0 +1,89 @@
+"""What may be written down about an HTTP exchange. Recording and importing both use it."""
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from .._decoding import strict_json
+from .._model.errors import LimitError
+from .._model.wire import JSONObject
+
+BLANK = "[redacted]"
+_ALLOWED_HEADERS = {
+    "content-type",
+    "anthropic-version",
+    "anthropic-beta",
+    "request-id",
+    "retry-after",
+}
+_SECRET_KEY = re.compile(r"(?i)token$|key$|secret|password|credential|authorization|cookie")
+_API_KEY = re.compile(r"sk-ant-[\w-]{8,}")
+_MESSAGES_PATH = re.compile(r"(/messages|[rR]awPredict|/invoke(-with-response-stream)?)/?$")
+_SHORTEST_SECRET = 8
+
+Headers = Iterable[tuple[str, str]]
+
+
+def is_messages_call(url: str, request: JSONObject | None) -> bool:
+    """Other traffic of the same client, such as a token exchange, is never written."""
+    path = clean_url(url)
+    has_messages = request is not None and "messages" in request
+    return bool(_MESSAGES_PATH.search(path)) or (
+        has_messages and not path.endswith(("/count_tokens", "/completions"))
+    )
+
+
+def clean_headers(headers: Headers) -> dict[str, str]:
+    return {name.lower(): value for name, value in headers if name.lower() in _ALLOWED_HEADERS}
+
+
+def clean_url(url: str) -> str:
+    return re.sub(r"//[^/]*@", "//", re.split(r"[?#]", url, maxsplit=1)[0], count=1)
+
+
+def read_request(body: bytes | str | None) -> JSONObject | None:
+    """A body that is no JSON object cannot be searched for secrets, so it is left out."""
+    try:
+        request = strict_json.decode(body or "")
+    except (ValueError, LimitError):
+        return None
+    return request if isinstance(request, dict) else None
+
+
+class Secrets:
+    """Blanks the credentials of one request, which its headers show, wherever else they stand."""
+
+    def __init__(self, request_headers: Headers) -> None:
+        values = [value for name, value in request_headers if _SECRET_KEY.search(name)]
+        words = {word for value in values for word in value.split()}
+        self._known = [word for word in words if len(word) >= _SHORTEST_SECRET]
+
+    def clean_text(self, text: str) -> str:
+        for secret in self._known:
+            text = text.replace(secret, BLANK)
+        return _API_KEY.sub(BLANK, text)
+
+    def clean_error_body(self, body: bytes) -> bytes:
+        """Gateways quote the key that they refuse."""
+        return self.clean_text(body.decode("latin-1")).encode("latin-1")
+
+    def clean_request(self, request: JSONObject | None) -> JSONObject | None:
+        return None if request is None else dict(self._clean(request, "", is_content=False))
+
+    def _clean(self, value: Any, key: str, is_content: bool) -> Any:
+        """A call's input and a schema are content: their keys mean nothing to the API."""
+        if isinstance(value, list):
+            return [self._clean(item, key, is_content) for item in value]
+        if isinstance(value, dict):
+            if key.endswith("headers") and not is_content:
+                return dict.fromkeys(value, BLANK)
+            is_content = is_content or key in ("input", "input_schema", "schema")
+            cleaned = {}
+            for name, item in value.items():
+                cleaned[name] = self._clean(item, name, is_content)
+            return cleaned
+        if not isinstance(value, str):
+            return value
+        if not is_content and _SECRET_KEY.search(key):
+            return BLANK
+        return self.clean_text(clean_url(value) if key == "url" and not is_content else value)
