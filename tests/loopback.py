@@ -90,5 +90,11 @@ class _Handler(BaseHTTPRequestHandler):
                 self.wfile.write(b"%x\r\n%b\r\n" % (len(step), step))
         self.wfile.write(b"0\r\n\r\n")
 
+    def do_GET(self):
+        self.send_response(200)
+        self.send_header("content-type", "text/html")
+        self.send_header("content-length", "0")
+        self.end_headers()
+
     def log_message(self, *_):
         pass

@@ -1,0 +1,86 @@
+"""The commands and their options."""
+
+import math
+from argparse import ArgumentParser, ArgumentTypeError
+
+_FILES = "responses of one conversation, in any format; - is standard input"
+
+
+def build_parser() -> ArgumentParser:
+    about = "Parse, record, replay and benchmark streams of Claude's Messages API."
+    parser = ArgumentParser("streamparse", description=about)
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+
+    def command(name: str, module: str, summary: str, files: str = "") -> ArgumentParser:
+        sub = commands.add_parser(name, help=summary, description=summary)
+        sub.set_defaults(handler=(module, name))
+        if files:
+            sub.add_argument("files", nargs=files, metavar="FILE", help=_FILES)
+        return sub
+
+    sub = command("events", "._printing", "print one JSON event per line", "+")
+    sub.add_argument("--fields", action="store_true", help="report tool inputs value by value")
+    sub.add_argument("--format", choices=["json", "ai-sdk"], default="json")
+
+    command("messages", "._printing", "print one whole message per line", "+")
+
+    pace = "times the recorded pace; 0 is at once"
+    for sub in (
+        command("view", "._viewing", "show a stream live", "+"),
+        command("demo", "._viewing", "play a packaged conversation; needs no key"),
+    ):
+        sub.add_argument(
+            "--speed", type=_amount, metavar="X", help=f"{pace} (default: 1, or 0 in a pipe)"
+        )
+
+    sub = command("stats", "._stats", "print timing and usage for each response", "+")
+    sub.add_argument("--json", action="store_true", help="print one JSON object per line")
+
+    sub = command("check", "._check", "find what the API would refuse in a request")
+    sub.add_argument("request", metavar="REQUEST.json", help="- is standard input")
+    sub.add_argument("--zdr", action="store_true", help="also check Zero Data Retention")
+
+    sub = command("record", "._replaying", "record standard input, and pass it through")
+    sub.add_argument("out", metavar="OUT")
+    sub.add_argument("--overwrite", action="store_true")
+
+    sub = command("serve", "._replaying", "answer POST /v1/messages from recordings", "+")
+    sub.add_argument("--host", default="127.0.0.1", help="default: %(default)s")
+    sub.add_argument("--port", type=_port, default=8787, metavar="N", help="0 picks a free one")
+    sub.add_argument("--speed", type=_amount, default=1.0, metavar="X", help=pace)
+    sub.add_argument("--in-order", action="store_true", help="answer in turn, whatever the history")
+    faults = sub.add_argument_group("faults")
+    faults.add_argument("--rechunk", type=int, default=0, metavar="BYTES", help="largest chunk")
+    faults.add_argument("--cut", action="store_true", help="break each connection early")
+    faults.add_argument("--stall", type=_amount, default=0.0, metavar="SECONDS", help="pause once")
+    faults.add_argument("--overload", action="store_true", help="fail in mid-stream")
+    faults.add_argument("--seed", type=int, default=0, help="decides where faults strike")
+
+    sub = command("bench", "._bench", "check parsers, then compare their speed", "*")
+    sub.add_argument(
+        "--parser", action="append", default=[], metavar="MODULE:FUNCTION", help="add your own"
+    )
+    sub.add_argument("--workload", action="append", metavar="NAME", help="run only these")
+    sub.add_argument("--rounds", type=_count, default=5, metavar="N", help="default: %(default)s")
+    sub.add_argument("--seed", type=int, default=0, help="for the synthetic workloads")
+    sub.add_argument("--json", action="store_true", help="print JSON in place of the table")
+    sub.add_argument("--chart", metavar="OUT.svg", help="also draw a chart")
+    return parser
+
+
+def _amount(text: str) -> float:
+    if not 0 <= float(text) < math.inf:
+        raise ArgumentTypeError(f"{text} is not 0 or more")
+    return float(text)
+
+
+def _count(text: str) -> int:
+    if int(text) < 1:
+        raise ArgumentTypeError(f"{text} is not 1 or more")
+    return int(text)
+
+
+def _port(text: str) -> int:
+    if not 0 <= int(text) < 65536:
+        raise ArgumentTypeError(f"{text} is no port")
+    return int(text)

@@ -1,0 +1,45 @@
+"""`streamparse events` and `streamparse messages`."""
+
+import sys
+from argparse import Namespace
+from typing import Any
+
+import msgspec
+
+from .._model.events import MessageDone
+from ..recording._reader import Reader, Step
+from ..ui import AISDKEncoder
+from ._inputs import Inputs
+from ._output import write_json
+
+_encode_lines = msgspec.json.Encoder().encode_lines
+
+
+def events(arguments: Namespace) -> int:
+    inputs = Inputs(arguments.files, shows_progress=not sys.stdout.isatty())
+    steps = inputs.steps(Reader(fields=arguments.fields).steps)
+    if arguments.format == "ai-sdk":
+        encoder = AISDKEncoder(describe_error=lambda failure: failure.text)
+        for step in steps:
+            write_json(b"".join(map(encoder.feed, step.events)))
+        write_json(encoder.finish())
+    else:
+        for step in steps:
+            _write(step, step.events)
+    return inputs.status
+
+
+def messages(arguments: Namespace) -> int:
+    inputs = Inputs(arguments.files, shows_progress=not sys.stdout.isatty())
+    for step in inputs.steps(Reader().steps):
+        found = [event.message.to_dict() for event in step.events if type(event) is MessageDone]
+        if step.error and step.error.partial:
+            found.append(step.error.partial.to_dict() | {"stop_reason": None})  # it is not whole
+        _write(step, found)
+    return inputs.status
+
+
+def _write(step: Step, values: list[Any]) -> None:
+    if (custom_id := step.head.custom_id) is not None:
+        values = [{"custom_id": custom_id, **msgspec.to_builtins(value)} for value in values]
+    write_json(_encode_lines(values))

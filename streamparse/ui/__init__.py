@@ -1,0 +1,5 @@
+"""Output for front ends."""
+
+from ._ai_sdk import AISDKEncoder
+
+__all__ = ["AISDKEncoder"]

@@ -1,0 +1,103 @@
+import json
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import streamparse as sp
+
+from . import wire as w
+from .oracles import check_partial_json_agrees_with_a_whole_parse, read_partial
+
+STRINGS = st.text(st.sampled_from('ab"\\/\n\x00é\xa0😀\ud83d\ude00'), max_size=6)
+SCALARS = (
+    st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False)
+)
+VALUES = st.recursive(
+    SCALARS | STRINGS,
+    lambda inner: st.lists(inner) | st.dictionaries(STRINGS, inner),
+    max_leaves=10,
+)
+TEXTS = st.builds(json.dumps, VALUES, ensure_ascii=st.booleans(), indent=st.sampled_from([None, 1]))
+
+
+@settings(max_examples=400)
+@given(TEXTS, st.integers(), st.integers(1, 9))
+def test_valid_text_in_any_fragments(text, seed, most):
+    check_partial_json_agrees_with_a_whole_parse(w.at_random(text, seed, most))
+
+
+@settings(max_examples=600)
+@given(TEXTS, st.integers(0, 60), st.sampled_from(["", *'"\\,:[]{}-.e0u \nx٣']), st.integers(0, 1))
+def test_damaged_text(text, at, insert, removed):
+    at %= len(text)
+    check_partial_json_agrees_with_a_whole_parse(list(text[:at] + insert + text[at + removed :]))
+
+
+@given(VALUES)
+def test_every_beginning_of_a_valid_text_is_unfinished(value):
+    text = json.dumps([value])
+    for end in range(len(text)):
+        assert read_partial([text[:end]])[2] == (True, end)
+
+
+@pytest.mark.parametrize(
+    ("text", "offset"),
+    [
+        *[
+            ('{"a": oops}', 6),
+            ('{"a":1}{', 7),
+            ('"a\nb"', 2),
+            (r'"\d"', 2),
+            (r'"\u12x', 5),
+            ("[01]", 2),
+        ],
+        *[
+            ("[1,]", 3),
+            ('{"a" 1', 5),
+            ("[1.]", 3),
+            ("[tru]", 4),
+            ("[nope", 2),
+            ("[}", 1),
+            ("[" * 300, 256),
+        ],
+    ],
+)
+def test_invalid_text_is_told_with_its_offset(text, offset):
+    assert read_partial(list(text))[2] == read_partial([text])[2] == (False, offset)
+
+
+def test_halves_and_numbers_are_held_back():
+    parser = sp.PartialJSON()
+    steps = [
+        ('{"a', {}),
+        ('":["x\\', {"a": ["x"]}),
+        ("ud83d", {"a": ["x"]}),
+        ('\\ude00",1', {"a": ["x😀"]}),
+        ("2,{", {"a": ["x😀", 12, {}]}),
+    ]
+    assert parser.value is None
+    for fragment, value in steps:
+        parser.feed(fragment)
+        assert parser.value == value
+
+
+def test_paths_and_repeated_keys():
+    done, _, _ = read_partial(['{"a":[1,{"b":null}],"a":2}'])
+    assert [path for path, _ in done] == [("a", 0), ("a", 1, "b"), ("a", 1), ("a",), ("a",), ()]
+    assert done[-1][1] == {"a": 2}
+
+
+def test_a_whole_input_gives_the_same_values_as_a_streamed_one():
+    given = {"path": "é.txt", "lines": ["a", 2.5]}
+    streamed = w.read(w.reply(w.call(0, "t1", *w.split(json.dumps(given), 3))), fields=True)
+    whole = w.read(w.reply(w.call(0, "t1", input=given)), fields=True)
+    assert streamed.of(sp.FieldDone) == whole.of(sp.FieldDone)
+    assert whole.of(sp.FieldDone)[0] == sp.FieldDone(0, "t1", "lookup", ("path",), "é.txt")
+
+
+def test_invalid_input_spoils_that_call_alone():
+    body = w.reply(w.call(0, "t1", '{"a":"x"}', "}"), w.call(1, "t2", '{"b":1}'), reason="tool_use")
+    got = w.read(body, fields=True)
+    assert (got.dropped, got.ids(sp.CallReady)) == ([("t1", "invalid")], ["t2"])
+    assert got.of(sp.FieldDone)[-1].value == {"b": 1}

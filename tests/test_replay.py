@@ -1,0 +1,185 @@
+import json
+import time
+
+import anthropic
+import httpx
+import httpx2
+import pytest
+
+import streamparse as sp
+from streamparse import recording
+from streamparse.recording import Faults, ReplayTransport
+
+from . import wire as w
+from .paths import FIXTURES
+from .processes import serving
+from .strict_api import REQUEST, TURNS
+
+BROKEN, WHOLE = recording.load(FIXTURES / "recording-v1.jsonl")
+BODIES = TURNS["double pause"]
+ASK = {"model": "m", "max_tokens": 9, "messages": REQUEST["messages"]}
+
+
+@pytest.fixture
+def turn(tmp_path):
+    (path := tmp_path / "turn").write_bytes(b"".join(BODIES))
+    return path
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    """A virtual clock on which every sleep overshoots by a millisecond."""
+    now = [0.0]
+    monkeypatch.setattr(time, "monotonic", lambda: now[0])
+    monkeypatch.setattr(time, "sleep", lambda seconds: now.__setitem__(0, now[0] + seconds + 0.001))
+    return lambda: round(now[0], 3)
+
+
+def test_the_recorded_pace_is_scaled_and_does_not_drift(clock):
+    assert [clock() for _ in recording.replay(WHOLE, speed=2)] == [0.126, 0.251, 0.376]
+
+
+def test_a_file_without_times_gets_a_natural_pace_and_speed_0_none(clock):
+    [response] = recording.load(BODIES[2])
+    assert {clock() for _ in recording.replay(response, speed=0)} == {0}
+    assert [clock() for _ in recording.replay(response)][:3] == [0.301, 0.321, 0.341]
+
+
+def test_a_stall_is_not_scaled(clock):
+    list(recording.replay(WHOLE, speed=0, faults=Faults(stall=7)))
+    assert clock() == 7.001
+
+
+@pytest.mark.anyio
+async def test_a_recorded_disconnect_replays_as_one():
+    with pytest.raises(sp.TruncatedError, match="connection broke"):
+        [event async for event in sp.aparse(recording.areplay(BROKEN, speed=0))]
+    for library in (httpx, httpx2):
+        async with library.AsyncClient(transport=ReplayTransport(BROKEN, WHOLE)) as client:
+            with pytest.raises(library.RemoteProtocolError):
+                await client.post("http://api.example")
+            assert (await client.post("http://api.example")).content == WHOLE.body
+
+
+def test_the_transport_answers_in_order_and_keeps_its_requests(turn):
+    transport = ReplayTransport(turn)
+    client = anthropic.Anthropic(api_key="k", http_client=httpx2.Client(transport=transport))
+    with sp.run(client, ASK) as running:
+        assert list(running)[-1].message.text == "Done"
+    assert [len(json.loads(sent.content)["messages"]) for sent in transport.requests] == [1, 2, 3]
+    with pytest.raises(anthropic.BadRequestError, match="no response for this request"):
+        client.messages.create(**ASK)
+
+
+@pytest.mark.parametrize("body", [BODIES[0], TURNS["from code"][1]])
+@pytest.mark.parametrize(
+    ("fault", "error"),
+    [({"rechunk": 3}, None), ({"cut": True}, sp.TruncatedError), ({"overload": True}, sp.APIError)],
+)
+def test_faults_repeat_from_a_seed(body, fault, error):
+    def play(seed):
+        chunks = []
+        try:
+            chunks.extend(recording.replay(response, speed=0, faults=Faults(seed=seed, **fault)))
+        except ConnectionError:
+            assert "cut" in fault
+        return tuple(chunks)
+
+    [response] = recording.load(body)
+    plays = [play(seed) for seed in range(40)]
+    assert plays[7] == play(7)
+    assert len(set(plays)) > 1 or body != BODIES[0]
+    assert {type(w.Outcome([chunks], sp.Parser()).error) for chunks in plays} == {
+        error or type(None)
+    }
+
+
+def test_the_sdk_recorded_against_serve_replays_byte_for_byte(turn, tmp_path):
+    with (
+        serving(turn, "--speed", 0) as url,
+        anthropic.Anthropic(base_url=url, api_key="k") as client,
+    ):
+        with recording.record(client, tmp_path / "again"), sp.run(client, ASK) as running:
+            list(running)
+    replayed = [b"".join(recording.replay(r, speed=0)) for r in recording.load(tmp_path / "again")]
+    assert replayed == BODIES
+
+
+def test_serve_goes_by_the_history_so_clients_can_interleave(turn):
+    with serving(turn, "--speed", 0) as url, httpx.Client(base_url=url) as client:
+        conversations = [sp.Conversation(ASK) for _ in range(3)]
+        for body in BODIES:
+            for conversation in conversations:
+                response = client.post("/v1/messages?beta=true", json=conversation.next_request())
+                assert response.content == body
+                list(sp.parse(response, conversation))
+        conversation.add_user("More")
+        with pytest.raises(sp.APIError, match="no response for this request"):
+            list(sp.parse(client.post("/v1/messages", json=conversation.next_request())))
+        by_hand = [*ASK["messages"], {"role": "assistant", "content": "x"}, *ASK["messages"]]
+        assert (
+            client.post("/v1/messages", json={"messages": by_hand}).json()["content"][1]["id"]
+            == "s2"
+        )
+        assert (
+            client.post("/v1/messages", content=b"[").json()["error"]["type"]
+            == "invalid_request_error"
+        )
+        assert client.get("/").status_code == 404
+        assert (
+            client.post("/v1/messages", json=ASK, headers={"host": "other.example"}).status_code
+            == 403
+        )
+
+
+def test_serve_streams_a_whole_message_to_the_sdk(tmp_path):
+    message = w.read(TURNS["round trip"][0]).message.to_dict()
+    (tmp_path / "m").write_text(json.dumps(message))
+    with (
+        serving(tmp_path / "m", "--speed", 0) as url,
+        anthropic.Anthropic(base_url=url, api_key="k") as client,
+    ):
+        assert client.messages.create(**ASK).to_dict() == message
+        with client.messages.stream(**ASK) as stream:
+            assert stream.get_final_message().to_dict()["content"] == message["content"]
+
+
+@pytest.mark.parametrize(("options", "retries"), [([], 0), (["--in-order"], 1)])
+def test_a_failure_and_its_retry(options, retries):
+    with serving(FIXTURES / "recording-v1.jsonl", "--speed", 0, *options) as url:
+        with httpx.Client(base_url=url) as client, sp.run(client, ASK) as running:
+            events = list(running)
+    assert (events[-1].message.text, sum(event.type == "notice" for event in events)) == (
+        "Héllo",
+        retries,
+    )
+
+
+def test_stats_show_recorded_times_and_no_others():
+    first, second = recording.stats(recording.DEMO)
+    assert first.first_byte < first.first_thinking < first.first_text < first.total
+    assert (first.open_calls, second.open_calls) == (["srvtoolu_demo", "toolu_demo"], [])
+    write, search = second.finished_calls
+    assert 0 < write.seconds < search.seconds
+    _, timed = recording.stats(FIXTURES / "recording-v1.jsonl")
+    assert (timed.first_byte, timed.first_text, timed.total) == (0.25, 0.5, 0.75)
+    *_, untimed = recording.stats(b"".join(BODIES))
+    assert untimed == recording.Stats(
+        id="msg_1",
+        stop_reason="end_turn",
+        usage={"input_tokens": 9, "output_tokens": 7},
+        finished_calls=[recording.CallTime("s2", "web_search", None)],
+    )
+
+
+def test_chromes_event_times_are_matched_to_the_body():
+    entry = {
+        "startedDateTime": "1970-01-01T00:00:10Z",
+        "request": {"method": "POST", "url": "https://api.example/v1/messages"},
+        "response": {"status": 200, "content": {"text": w.reply(w.text(0, "a")).decode()}},
+        "timings": {"blocked": -1, "send": 50, "wait": 200},
+        "_eventSourceMessages": [{"time": time} for time in (10.5, 10.5, 11, 12, 12, 12)],
+    }
+    [response] = recording.load(json.dumps({"log": {"entries": [entry]}}).encode())
+    assert (response.headers_at, [at for _, at in response.chunks]) == (0.25, [0.5, 1, 2])
+    assert response.body == w.reply(w.text(0, "a"))
