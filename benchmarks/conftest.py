@@ -1,0 +1,63 @@
+"""Each benchmark holds figures against their targets, and all are listed at the end.
+
+With `--benchmark-disable`, every job runs once and no target is checked.
+"""
+
+from statistics import median
+
+import pytest
+
+from streamparse.bench._measuring import interleaved, ratio
+from streamparse.bench._race import machine
+
+LINES = []
+
+
+@pytest.fixture
+def figure(request, benchmark):
+    misses = []
+
+    def report(name, value, unit="x", at_least=None, at_most=None, note=""):
+        missed = (at_least is not None and value < at_least) or (
+            at_most is not None and value > at_most
+        )
+        target = f"at least {at_least}" if at_least else f"at most {at_most}" if at_most else ""
+        LINES.append(
+            f"{request.node.name:<46} {name:<30} {value:>9,.2f} {unit:<3} {target:<13} {'MISSED ' * missed}{note}"
+        )
+        benchmark.extra_info[name] = value
+        misses.extend([name] * missed)
+
+    yield report
+    assert benchmark.disabled or not misses, f"missed: {misses}"
+
+
+@pytest.fixture
+def race(benchmark, figure):
+    """Time our job and its peers in interleaved rounds. A peer is a job and how many times as
+    long it should take."""
+
+    def run(ours, peers, events=0, rounds=11):
+        benchmark.pedantic(ours, rounds=5, warmup_rounds=1)
+        jobs = {"ours": ours} | {name: job for name, (job, _) in peers.items()}
+        times = interleaved(jobs, 1 if benchmark.disabled else rounds, 0.05)
+        if events:
+            figure("ours, per event", median(times["ours"]) / events * 1e9, "ns")
+        for name, (_, target) in peers.items():
+            spread = ratio(times[name], times["ours"])
+            figure(
+                name,
+                spread.median,
+                at_least=target,
+                note=f"({spread.lowest:.2f}-{spread.highest:.2f})",
+            )
+        return {name: median(seconds) for name, seconds in times.items()}
+
+    return run
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    if LINES and not config.getoption("benchmark_disable"):
+        terminalreporter.section("figures")
+        for line in [str(machine()), *LINES]:
+            terminalreporter.line(line)

@@ -1,0 +1,72 @@
+"""Whole streams against the Python peers, each reading the same in-memory HTTP response."""
+
+import pytest
+
+from streamparse import bench
+from streamparse.bench._checking import fault
+from streamparse.bench._measuring import reading
+from streamparse.bench._workloads import DIALECTS, TIMED_CHUNKINGS, by_event, by_size, generated
+from tests.paths import RECORDINGS
+
+from .inputs import LONG
+
+CONTESTANTS = bench.built_in()
+JSON, ORJSON, SDK = "httpx-sse + json", "httpx-sse + orjson", "anthropic"
+chunkings = pytest.mark.parametrize("chunking", TIMED_CHUNKINGS)
+
+
+@pytest.fixture
+def against(race):
+    def run(bodies, cut, targets):
+        responses = [cut(body) for body in bodies]
+        peers = {
+            name: (reading(CONTESTANTS[name], responses), goal) for name, goal in targets.items()
+        }
+        events = sum(len(by_event(body)) for body in bodies)
+        race(reading(CONTESTANTS["streamparse"], responses), peers, events)
+
+    return run
+
+
+def test_long_stream_live(against):
+    against([LONG], by_event, {JSON: 5, ORJSON: 1, SDK: 25})
+
+
+def test_long_stream_bulk(against):
+    against([LONG], by_size, {JSON: 7, ORJSON: 1, SDK: 1})
+
+
+@pytest.mark.skipif(not RECORDINGS.is_dir(), reason="needs the recordings")
+@chunkings
+def test_recordings(against, chunking):
+    from tests.recorded.cases import MUST_FAIL, STREAMS, bodies
+
+    whole = [body.rstrip() + b"\n\n" for f in STREAMS if f.name != MUST_FAIL for body in bodies(f)]
+    against(whole, TIMED_CHUNKINGS[chunking], {JSON: 2, ORJSON: 1})
+
+
+@chunkings
+@pytest.mark.parametrize("workload", bench.synthetic(), ids=lambda workload: workload.name)
+def test_workload(against, workload, chunking):
+    assert fault(CONTESTANTS["streamparse"], workload) is None
+    against(workload.bodies, TIMED_CHUNKINGS[chunking], {ORJSON: 1})
+
+
+@chunkings
+@pytest.mark.parametrize("dialect", DIALECTS)
+def test_dialect(against, dialect, chunking):
+    against([DIALECTS[dialect](LONG)], TIMED_CHUNKINGS[chunking], {ORJSON: 1})
+
+
+@pytest.mark.parametrize("size", [400, 1400])
+def test_chunks_that_ignore_events(against, size):
+    against([LONG], lambda body: by_size(body, size), {ORJSON: 1})
+
+
+def test_a_result_ten_times_as_large(race, figure):
+    def job(size):
+        [body] = generated("pdf", lambda g: [g.fetch(size)]).bodies
+        return reading(CONTESTANTS["streamparse"], [by_size(body, 1400)])
+
+    times = race(job(4_000_000), {"40 MB": (job(40_000_000), None)})
+    figure("40 MB over 4 MB", times["40 MB"] / times["ours"], at_most=15)

@@ -1,0 +1,116 @@
+"""The built-in contestants. Each reads the same chunks from an in-memory HTTP response."""
+
+import json
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Any, TypeAlias
+
+import httpx
+from httpx_sse import EventSource
+
+from .._io.extras import require
+from .._io.parse import parse
+from .._model.events import MessageDone
+from .._model.wire import JSONObject
+
+OnEvent: TypeAlias = Callable[[Any], object]
+Contestant: TypeAlias = Callable[[Iterable[bytes], OnEvent], JSONObject]
+"""Takes one response's chunks and a callback for each event, and returns the final message."""
+
+_HEADERS = {"content-type": "text/event-stream; charset=utf-8"}
+
+
+def built_in() -> dict[str, Contestant]:
+    """By name. The first is the one that ratios are taken against."""
+    orjson = require("orjson", "bench", "comparing parsers")
+    return {
+        "streamparse": with_streamparse,
+        "anthropic": _with_sdk(),
+        "httpx-sse + json": partial(_by_hand, json.loads),
+        "httpx-sse + orjson": partial(_by_hand, orjson.loads),
+    }
+
+
+def response_of(chunks: Any, library: Any = httpx) -> Any:
+    return library.Response(200, headers=_HEADERS, content=chunks)
+
+
+def with_streamparse(chunks: Iterable[bytes], on_event: OnEvent) -> JSONObject:
+    for event in parse(response_of(iter(chunks))):
+        on_event(event)
+        if type(event) is MessageDone:
+            message = event.message
+    return message.to_dict()
+
+
+def _with_sdk() -> Contestant:
+    """Its time includes making the request, which `messages.stream()` cannot do without."""
+    anthropic, httpx2 = [
+        require(name, "bench", "comparing parsers") for name in ("anthropic", "httpx2")
+    ]
+    waiting: list[Any] = []
+    http = httpx2.Client(transport=httpx2.MockTransport(lambda request: waiting.pop()))
+    client = anthropic.Anthropic(api_key="unused", http_client=http, max_retries=0)
+
+    def with_sdk(chunks: Iterable[bytes], on_event: OnEvent) -> JSONObject:
+        waiting[:] = [response_of(iter(chunks), httpx2)]
+        with client.messages.stream(model="any", max_tokens=1, messages=[]) as stream:
+            for event in stream:
+                on_event(event)
+            message: JSONObject = stream.get_final_message().to_dict(mode="json", warnings=False)
+        return message
+
+    return with_sdk
+
+
+def _by_hand(loads: Callable[[str], Any], chunks: Iterable[bytes], on_event: OnEvent) -> JSONObject:
+    """What a careful person writes: dicts, pieces joined once, and an input parsed at its end."""
+    message: JSONObject = {}
+    pieces: list[str] = []
+    is_whole = False
+    for frame in EventSource(response_of(iter(chunks))).iter_sse():
+        if not frame.data:
+            continue
+        event = loads(frame.data)
+        kind = event["type"]
+        if kind == "content_block_delta":
+            delta = event["delta"]
+            if key := _PIECE_KEYS.get(delta["type"]):
+                pieces.append(delta[key])
+            else:
+                _merge(message["content"][-1], delta)
+        elif kind == "content_block_start":
+            message["content"].append(event["content_block"])
+        elif kind == "content_block_stop":
+            block, text, pieces = message["content"][-1], "".join(pieces), []
+            if text and "input" in block:
+                block["input"] = loads(text)
+            elif text:
+                block[block["type"]] += text
+        elif kind == "message_start":
+            message = event["message"]
+        elif kind == "message_delta":
+            message |= event["delta"]
+            message["usage"] |= event["usage"]
+        elif kind == "message_stop":
+            is_whole = True
+        elif kind == "error":
+            raise RuntimeError(event["error"])
+        on_event(event)
+    if not is_whole:
+        raise EOFError("the stream was cut")
+    return message
+
+
+_PIECE_KEYS = {
+    "text_delta": "text",
+    "thinking_delta": "thinking",
+    "input_json_delta": "partial_json",
+}
+
+
+def _merge(block: JSONObject, delta: JSONObject) -> None:
+    if delta["type"] == "citations_delta":
+        block["citations"] = [*(block.get("citations") or ()), delta["citation"]]
+    else:
+        block |= {key: value for key, value in delta.items() if key != "type"}
