@@ -22,9 +22,8 @@ def figure(request, benchmark):
             at_most is not None and value > at_most
         )
         target = f"at least {at_least}" if at_least else f"at most {at_most}" if at_most else ""
-        LINES.append(
-            f"{request.node.name:<46} {name:<30} {value:>9,.2f} {unit:<3} {target:<13} {'MISSED ' * missed}{note}"
-        )
+        measured = f"{request.node.name:<46} {name:<30} {value:>9,.2f} {unit:<4}"
+        LINES.append(f"{measured} {target:<13} {'MISSED ' * missed}{note}")
         benchmark.extra_info[name] = value
         misses.extend([name] * missed)
 

@@ -19,9 +19,15 @@ def ours(chunks):
         yield from decoder.feed(chunk)
 
 
+def with_httpx2(chunks):
+    response = response_of(iter(chunks), httpx2)
+    response.request = httpx2.Request("POST", "http://api.example")
+    return httpx2.EventSource(response)
+
+
 PEERS = {
     "httpx-sse": lambda chunks: httpx_sse.EventSource(response_of(iter(chunks))).iter_sse(),
-    "httpx2": lambda chunks: httpx2.EventSource(response_of(iter(chunks), httpx2)),
+    "httpx2": with_httpx2,
     "sseclient-py": lambda chunks: sseclient.SSEClient(
         response_of(iter(chunks)).iter_bytes()
     ).events(),

@@ -1,5 +1,9 @@
 """Whole streams against the Python peers, each reading the same in-memory HTTP response."""
 
+from multiprocessing import get_context
+from statistics import median
+from timeit import timeit
+
 import pytest
 
 from streamparse import bench
@@ -63,10 +67,22 @@ def test_chunks_that_ignore_events(against, size):
     against([LONG], lambda body: by_size(body, size), {ORJSON: 1})
 
 
-def test_a_result_ten_times_as_large(race, figure):
-    def job(size):
-        [body] = generated("pdf", lambda g: [g.fetch(size)]).bodies
-        return reading(CONTESTANTS["streamparse"], [by_size(body, 1400)])
+def reading_a_result(size):
+    [body] = generated("pdf", lambda g: [g.fetch(size)]).bodies
+    return reading(CONTESTANTS["streamparse"], [by_size(body, 1400)])
 
-    times = race(job(4_000_000), {"40 MB": (job(40_000_000), None)})
-    figure("40 MB over 4 MB", times["40 MB"] / times["ours"], at_most=15)
+
+def seconds_for_a_first_result(size):
+    return timeit(reading_a_result(size), number=1)
+
+
+def test_a_result_ten_times_as_large(race, figure, monkeypatch):
+    """glibc reuses freed blocks of up to 32 MB and maps larger ones afresh, so in a loop only the
+    large result pays for page faults. The second figure makes both sizes pay."""
+    race(reading_a_result(4_000_000), {"40 MB over 4 MB": (reading_a_result(40_000_000), None)})
+    monkeypatch.setenv("MALLOC_MMAP_THRESHOLD_", str(128 * 1024))
+    with get_context("spawn").Pool(1) as pool:
+        seconds = pool.map(seconds_for_a_first_result, [4_000_000, 40_000_000] * 5)
+    figure(
+        "the same, both in fresh memory", median(seconds[1::2]) / median(seconds[::2]), at_most=12
+    )

@@ -202,6 +202,12 @@ def test_a_cut_claude_code_response_never_looks_whole():
     assert (got.messages, len(got.of(sp.Failed))) == (MESSAGES[:1], 2)
 
 
+def test_a_long_log_keeps_its_server_calls_and_forgets_old_client_calls():
+    calls = [w.reply(w.call(0, f"t{n}"), reason="tool_use") for n in range(300)]
+    got = read(b"".join([w.sse(FIRST), *calls, w.sse(SECOND)]))
+    assert (got.ids(sp.CallFinished), got.notices) == (["s1"], ["calls_forgotten"])
+
+
 def test_bedrock_files():
     assert read(bedrock.frames([*FIRST, {"own": 1}, *SECOND])).messages == MESSAGES
     error = read(bedrock.frames(FIRST[:3]) + bedrock.THROTTLED).error

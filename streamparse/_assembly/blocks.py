@@ -1,6 +1,8 @@
 """Blocks under construction: what each kind of delta does to each family of block."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from itertools import chain
 from typing import Any, Generic, TypeVar
 
 from msgspec.structs import replace
@@ -12,6 +14,7 @@ from .._model.errors import LimitError
 from .._model.events import CitationAdded, Event, InputDelta, TextDelta, ThinkingDelta
 from .._model.wire import JSONObject, nested_text
 
+WireIndex = int | str | None
 B = TypeVar("B", bound=Block, covariant=True)
 
 
@@ -22,22 +25,33 @@ class Builder(Generic[B]):
     """The delta that appends to this block, if there is one."""
     delta_field = ""
 
-    def __init__(self, index: int, block: B) -> None:
+    def __init__(self, index: int, key: WireIndex, block: B) -> None:
         self.index = index
+        self.key = key
+        """What the wire calls the block's index."""
         self.block = block
         self.pieces: list[str] = []
         self.half_pair = ""
         """A high surrogate that waits for its partner in the next delta."""
         self.is_open = True
+        self._event_for: Callable[[str], Event]
 
     def start(self) -> Sequence[Event]:
-        """The events for what the block holds from its beginning."""
+        """Get ready for deltas, and give the events for what the block holds already."""
         return ()
 
     def append(self, piece: str) -> list[Event]:
         """Add valid Unicode. The fast path and the general path both end here."""
+        if not piece:
+            return []
         self.pieces.append(piece)
-        return []
+        return [self._event_for(piece)]
+
+    def extend(self, pieces: list[str]) -> Iterable[Event]:
+        """`append` for many pieces, with no Python call for each."""
+        pieces = list(filter(None, pieces))
+        self.pieces += pieces
+        return map(self._event_for, pieces)
 
     def append_halves(self, piece: str) -> list[Event]:
         """Add a piece that may begin or end with half a surrogate pair."""
@@ -62,7 +76,7 @@ class Builder(Generic[B]):
         self.is_open = False
         if self.half_pair:
             self.half_pair = ""
-            out += self.append("\N{REPLACEMENT CHARACTER}")
+            out += self.append("\ufffd")
 
 
 class TextBuilder(Builder[TextBlock]):
@@ -70,17 +84,13 @@ class TextBuilder(Builder[TextBlock]):
     _citations: list[JSONObject] | None = None
 
     def start(self) -> Sequence[Event]:
-        block = self.block
-        events: list[Event] = [CitationAdded(self.index, cited) for cited in block.citations]
+        block, self._event_for = self.block, partial(TextDelta, self.index)
+        events: list[Event] = []
+        if block.extra:
+            events += [CitationAdded(self.index, cited) for cited in block.citations]
         if block.text:
-            events.append(TextDelta(self.index, block.text))
+            events.append(self._event_for(block.text))
         return events
-
-    def append(self, piece: str) -> list[Event]:
-        if not piece:
-            return []
-        self.pieces.append(piece)
-        return [TextDelta(self.index, piece)]
 
     def merge(self, delta: JSONObject) -> Sequence[Event] | None:
         citation = delta.get("citation")
@@ -93,6 +103,8 @@ class TextBuilder(Builder[TextBlock]):
 
     def snapshot(self) -> TextBlock:
         block, cited = self.block, self._citations
+        if not (self.pieces or cited):
+            return block
         extra = {**block.extra, "citations": cited.copy()} if cited else block.extra
         return TextBlock(block.type, block.text + "".join(self.pieces), extra)
 
@@ -101,13 +113,8 @@ class ThinkingBuilder(Builder[ThinkingBlock]):
     delta_type, delta_field = "thinking_delta", "thinking"
 
     def start(self) -> Sequence[Event]:
-        return [ThinkingDelta(self.index, self.block.thinking)] if self.block.thinking else ()
-
-    def append(self, piece: str) -> list[Event]:
-        if not piece:
-            return []
-        self.pieces.append(piece)
-        return [ThinkingDelta(self.index, piece)]
+        self._event_for = partial(ThinkingDelta, self.index)
+        return [self._event_for(self.block.thinking)] if self.block.thinking else ()
 
     def merge(self, delta: JSONObject) -> Sequence[Event] | None:
         signature = nested_text(delta, "signature")
@@ -125,11 +132,9 @@ class CallBuilder(Builder[ToolCall]):
     odd_input = ""
     """The text of an `input` that the start block gave as something other than an object."""
 
-    def append(self, piece: str) -> list[Event]:
-        if not piece:
-            return []
-        self.pieces.append(piece)
-        return [InputDelta(self.index, self.block.id, piece)]
+    def start(self) -> Sequence[Event]:
+        self._event_for = partial(InputDelta, self.index, self.block.id)
+        return ()
 
     def snapshot(self) -> ToolCall:
         return self._spoiled("".join(self.pieces)) if self.is_open else self.block
@@ -160,14 +165,17 @@ class CallBuilder(Builder[ToolCall]):
 class FieldCallBuilder(CallBuilder):
     """Also reports the input value by value. The strict parse in `close` still decides."""
 
-    def __init__(self, index: int, block: ToolCall) -> None:
-        super().__init__(index, block)
+    def __init__(self, index: int, key: WireIndex, block: ToolCall) -> None:
+        super().__init__(index, key, block)
         self._fields = PartialJSON(index, block.id, block.name)
 
     def append(self, piece: str) -> list[Event]:
         events = CallBuilder.append(self, piece)
         events += self._fields.feed(piece)
         return events
+
+    def extend(self, pieces: list[str]) -> Iterable[Event]:
+        return chain.from_iterable(map(self.append, pieces))
 
     def close(self, cut: bool, out: list[Event]) -> bool:
         cut = CallBuilder.close(self, cut, out)
@@ -189,7 +197,7 @@ class OtherBuilder(Builder[OtherBlock]):
             self.block = replace(block, extra=block.extra | carried)
             return ()
         if piece := nested_text(delta, block.type):
-            self.append(piece)
+            self.pieces.append(piece)
         return None  # a guess, so the delta is still reported
 
     def snapshot(self) -> OtherBlock:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from .._decoding import strict_json
-from .._decoding.sse import read_fields
+from .._decoding.sse import Fields
 from .._model.errors import APIError, ProtocolError, TruncatedError, excerpt
 from .._model.events import (
     DropReason,
@@ -18,11 +18,12 @@ from .._model.message import Message
 from .._model.wire import JSONObject, nested_text
 from . import non_events
 from .calls import CallTable
-from .message import PIECE_KEYS, MessageBuilder, WireIndex
+from .message import PIECE_KEYS, MessageBuilder
 from .options import Options
 
 _PING = Ping()
 _CONTENT_EVENTS = ("content_block_start", "content_block_delta")
+_BLOCK_EVENTS = (*_CONTENT_EVENTS, "content_block_stop")
 _CLOSING_EVENTS = ("content_block_stop", "message_delta", "message_stop")
 
 
@@ -45,12 +46,17 @@ class Body:
         """What came before the first event, in case the body is no event stream."""
         self._first_unknown: JSONObject | None = None
 
-    def read_frame(self, frame: bytes, out: list[Event]) -> None:
-        name, data, others = read_fields(frame)
-        if data:
-            self.read_json(data, out, name)
-        elif others and non_events.has_foreign_lines(others):
-            self._read_foreign(frame, out)
+    def read_dataless(self, frame: bytes, fields: Fields, out: list[Event]) -> None:
+        """A frame with no data is no event, but it may show that the body is something else."""
+        if not non_events.has_foreign_lines(fields):
+            return
+        if not self.has_events:
+            self._preamble += frame
+        elif frame.lstrip().startswith(b"{"):  # gateways append a bare error body
+            out.append(self._options.notice("bare_json", "JSON came without `data:`"))
+            self.read_json(frame, out)
+        else:
+            out.append(self._options.notice("stray_text", f"skipped {excerpt(frame.rstrip())}"))
 
     def read_json(self, data: bytes, out: list[Event], name: bytes = b"") -> None:
         try:
@@ -64,18 +70,21 @@ class Body:
         self.has_events = True
         halves = None
         if not is_clean:
-            key = PIECE_KEYS.get(nested_text(event, "delta", "type") or "", "")
-            halves, event = nested_text(event, "delta", key), strict_json.scrub(event)
+            field = PIECE_KEYS.get(nested_text(event, "delta", "type") or "", "")
+            halves, event = nested_text(event, "delta", field), strict_json.scrub(event)
         kind = event.get("type") or self._infer_type(event, name, out)
         building = self.building
+        key = event.get("index")
         if building is None:
             self._apply_anywhere(kind, event, out)
+        elif type(key) is not int and kind in _BLOCK_EVENTS and not isinstance(key, str | None):
+            raise ProtocolError(f"a block's index is {excerpt(str(key))}")
         elif kind == "content_block_delta":
-            building.apply_delta(_wire_index(event), event, halves, out)
+            building.apply_delta(key, event, halves, out)
         elif kind == "content_block_start":
-            building.start_block(_wire_index(event), event.get("content_block"), out)
+            building.start_block(key, event.get("content_block"), out)
         elif kind == "content_block_stop":
-            building.stop_block(_wire_index(event), bool(event.get("incomplete")), out)
+            building.stop_block(key, bool(event.get("incomplete")), out)
         elif kind == "message_delta":
             building.merge_fields(event, out)
         elif kind == "message_stop":
@@ -85,10 +94,10 @@ class Body:
         else:
             self._apply_anywhere(kind, event, out)
 
-    def end(self, rest: bytes, out: list[Event]) -> None:
-        """No more bytes will come. `rest` is the last frame, if it never got its blank line."""
-        if rest:
-            self._read_rest(rest, out)
+    def end(self, cut_frame: bytes, out: list[Event]) -> None:
+        """No more bytes will come. `cut_frame` is the beginning of a frame that never ended."""
+        if cut_frame and non_events.may_hold_content(cut_frame, self.building is not None):
+            raise TruncatedError("the stream ended inside an event")
         if self._preamble and not self.has_events:
             document = non_events.read_document(bytes(self._preamble))
             self.read_json(document, out)
@@ -176,26 +185,3 @@ class Body:
             out += self._options.notice("odd_ping", "a ping holds no JSON object"), _PING
         elif not data.isspace():
             raise ProtocolError(f"an event holds unreadable JSON ({why}): {excerpt(data)}")
-
-    def _read_foreign(self, frame: bytes, out: list[Event]) -> None:
-        if not self.has_events:
-            self._preamble += frame + b"\n\n"
-        elif frame.lstrip().startswith(b"{"):  # gateways append a bare error body
-            out.append(self._options.notice("bare_json", "JSON came without `data:`"))
-            self.read_json(frame, out)
-        else:
-            out.append(self._options.notice("stray_text", f"skipped {excerpt(frame)}"))
-
-    def _read_rest(self, rest: bytes, out: list[Event]) -> None:
-        """The standard discards an unterminated event, but if its JSON is whole, so is it."""
-        if not non_events.is_cut_frame(rest):
-            self.read_frame(rest, out)
-        elif non_events.may_hold_content(rest, is_inside_message=self.building is not None):
-            raise TruncatedError("the stream ended inside an event")
-
-
-def _wire_index(event: JSONObject) -> WireIndex:
-    index = event.get("index")
-    if index is None or isinstance(index, (int, str)):
-        return index
-    raise ProtocolError(f"a block's index is {excerpt(str(index))}")

@@ -20,7 +20,7 @@ from .._model.events import (
 )
 from .._model.message import Message, message_from_wire
 from .._model.wire import STOPS_THAT_RUN_CALLS, JSONObject, nested_text
-from .blocks import BUILDERS, FIELD_BUILDERS, Builder, CallBuilder
+from .blocks import BUILDERS, FIELD_BUILDERS, Builder, CallBuilder, WireIndex
 from .calls import CallTable
 from .options import Options
 
@@ -29,14 +29,12 @@ PIECE_KEYS = {kind.delta_type: kind.delta_field for kind in BUILDERS.values() if
 _STOPS_THAT_CUT_NOTHING = (*STOPS_THAT_RUN_CALLS, "stop_sequence", "pause_turn", "compaction")
 _CALL_TYPES = ("tool_use", "server_tool_use", "mcp_tool_use")
 
-WireIndex = int | str | None
-
 
 class MessageBuilder:
     def __init__(self, head: JSONObject, calls: CallTable, options: Options) -> None:
         self.head = head
         """The wire's message without its content. Nested values are replaced, never changed."""
-        self.latest: tuple[WireIndex, Builder[Block]] | None = None
+        self.latest: Builder[Block] | None = None
         """The open block that the next delta is likeliest to be for."""
         self.was_restarted = False
         self._calls = calls
@@ -68,7 +66,7 @@ class MessageBuilder:
         if position >= (limit := self._options.limits.blocks):
             raise LimitError(f"a message has more blocks than Limits.blocks ({limit:,})")
         builders = FIELD_BUILDERS if self._options.fields else BUILDERS
-        builder = builders.get(type(block), Builder)(position, block)
+        builder = builders.get(type(block), Builder)(position, key, block)
         if isinstance(builder, CallBuilder):
             self._calls.check_room()
             if (given := wire.get("input")) not in (None, "") and not isinstance(given, dict):
@@ -79,7 +77,7 @@ class MessageBuilder:
             self.head["incomplete_content"] = []
         self._blocks.append(builder)
         self._open[key] = builder
-        self.latest = key, builder
+        self.latest = builder
         out.append(BlockStarted(position, block))
         out += builder.start()
         if block.type == "fallback":
@@ -94,7 +92,7 @@ class MessageBuilder:
             raise ProtocolError(f"a delta has no type: {excerpt(str(event))}")
         builder = self._open.get(key)
         if builder is not None:
-            self.latest = key, builder
+            self.latest = builder
         elif (builder := self._block_for_stray_delta(key, delta, out)) is None:
             out.append(Unknown(event))
             return

@@ -4,7 +4,7 @@ import re
 from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 
 from .._decoding import strict_json
-from .._decoding.sse import read_fields
+from .._decoding.sse import Fields, read_frame
 from .._model.errors import APIError, ProtocolError, TruncatedError, excerpt
 from .._model.wire import JSONObject, nested, nested_text
 
@@ -12,13 +12,13 @@ END_MARKER = b"[DONE]"
 _FIELD_NAMES = (b"event", b"data", b"id", b"retry")
 
 
-def has_foreign_lines(fields: list[tuple[bytes, bytes]]) -> bool:
+def has_foreign_lines(fields: Fields) -> bool:
     return any(name.strip() and name not in _FIELD_NAMES for name, _ in fields)
 
 
 def is_cut_frame(frame: bytes) -> bool:
     """Whether the last bytes of a body are the beginning of an event, and not all of it."""
-    name, data, _ = read_fields(frame)
+    name, data, _, _ = read_frame(frame + b"\n\n")
     if not data:
         return data is not None or bool(name) or b"event: ".startswith(frame) or frame in b"data"
     try:

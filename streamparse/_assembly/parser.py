@@ -5,17 +5,20 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from .._decoding import fast_path, strict_json
-from .._decoding.sse import LF, Framer, event_too_large
-from .._model.blocks import ToolCall, client_result
+from .._decoding.sse import LF, Framer, event_too_large, read_frame
+from .._model.blocks import Block, OtherBlock, ToolCall, client_result
 from .._model.errors import LimitError, StreamError, TruncatedError
 from .._model.events import CallFinished, Event, Failed
 from .._model.limits import Limits
 from .._model.message import Message, plain_history
+from . import non_events
+from .blocks import Builder
 from .body import Body
 from .calls import CallTable
 from .options import Options
 
 _NOT_LF = re.compile(rb"[^\n]|\Z")
+_NO_BLOCK: Builder[Block] = Builder(0, 0, OtherBlock(""))
 _DIALECT_BYTES = 37  # enough for `event: message_start`, `data: ` and the first JSON colon
 
 
@@ -71,7 +74,7 @@ class Parser:
                 piece = fast_path.read_one(chunk, head)
                 if piece is not None:
                     body.room -= size
-                    return self._append(piece)
+                    return self._block.append(piece)
         return self._guarded(self._read_chunk, chunk)
 
     def feed_event(self, payload: Any) -> list[Event]:
@@ -135,7 +138,8 @@ class Parser:
         self._body = Body(self._calls, self._options, self._message_ended)
         # What the fast path expects next, and where it puts it. An empty head turns it off.
         self._head = b""
-        self._append: Callable[[str], list[Event]]
+        self._block = _NO_BLOCK
+        self._block_head = b""
 
     def _guarded(self, read: Callable[[Any, list[Event]], None], source: Any) -> list[Event]:
         out: list[Event] = []
@@ -163,51 +167,48 @@ class Parser:
             self._read_frames(frames, out)
         if not framer.is_between_frames:
             self._head = b""
-            if len(framer.held) > self._event_bytes + 2:  # it may have a line end on each side
+            if framer.held_size > self._event_bytes + 2:  # it may have a line end on each side
                 raise event_too_large(self._options.limits)
 
     def _read_frames(self, frames: bytes, out: list[Event]) -> None:
-        body, at, declined_until = self._body, 0, 0
+        body, at, size, declined_until = self._body, 0, len(frames), 0
         head = self._head or self._predict()
-        while at < len(frames):
+        while at < size:
             if head and at >= declined_until and frames.startswith(head, at):
-                pieces, end = fast_path.read_run(frames, at, head)
-                if pieces and end - at <= min(body.room, self._event_bytes):
-                    body.room -= end - at
-                    append = self._append
-                    for piece in pieces:
-                        out += append(piece)
-                    at = end
+                pieces, declined_until = fast_path.read_run(frames, at, head)
+                if pieces and (taken := declined_until - at) <= min(body.room, self._event_bytes):
+                    body.room -= taken
+                    out += self._block.extend(pieces)
+                    at += taken
                     continue
-                declined_until = end
-            at = self._read_frame(frames, at, out)
+            start = at
+            if frames[start] == LF:
+                at = _NOT_LF.search(frames, start).start()  # type: ignore[union-attr]
+                self._spend(at - start, 0)
+                continue
+            name, data, others, at = read_frame(frames, start)
+            self._spend(at - start, at - start - 2)
+            if body.building is None:
+                self._dialect = frames[start : start + _DIALECT_BYTES]
+            if data:
+                body.read_json(data, out, name)
+            elif others:
+                body.read_dataless(frames[start:at], others, out)
             head = self._predict()
-
-    def _read_frame(self, frames: bytes, start: int, out: list[Event]) -> int:
-        """The general path. Returns where the next frame starts."""
-        if frames[start] == LF:
-            blank_end = _NOT_LF.search(frames, start).start()  # type: ignore[union-attr]
-            self._spend(blank_end - start, 0)
-            return blank_end
-        end = frames.find(LF, start)
-        while frames[end + 1] != LF:  # looking for one byte is many times quicker than for two
-            end = frames.find(LF, end + 1)
-        self._spend(end + 2 - start, end - start)
-        if self._body.building is None:
-            self._dialect = frames[start : start + _DIALECT_BYTES]
-        self._body.read_frame(frames[start:end], out)
-        return end + 2
+        self._head = head
 
     def _predict(self) -> bytes:
-        building, self._head = self._body.building, b""
-        if building and building.latest:
-            key, block = building.latest
-            if block.delta_type and type(key) is int and not block.half_pair:
-                self._append = block.append
-                self._head = fast_path.predict_head(
-                    self._dialect, key, block.delta_type, block.delta_field
+        """The head of the next delta frame, if the fast path may take one."""
+        building = self._body.building
+        if building is None or (latest := building.latest) is None or latest.half_pair:
+            return b""
+        if latest is not self._block:
+            self._block, self._block_head = latest, b""
+            if latest.delta_type and type(latest.key) is int:
+                self._block_head = fast_path.predict_head(
+                    self._dialect, latest.key, latest.delta_type, latest.delta_field
                 )
-        return self._head
+        return self._block_head
 
     def _read_payload(self, payload: Any, out: list[Event]) -> None:
         # Going through JSON copies the payload, and subjects it to every check that bytes get.
@@ -217,8 +218,11 @@ class Parser:
         self._body.read_json(data, out)
 
     def _read_end(self, broken_by: BaseException | None, out: list[Event]) -> None:
-        rest = bytes(self._framer.held).strip(b"\n")
-        self._spend(len(rest), len(rest))
+        rest = self._framer.held.strip(b"\n")
+        # The standard discards an unterminated event, but if its JSON is whole, so is it.
+        if rest and not non_events.is_cut_frame(rest):
+            self._read_frames(rest + b"\n\n", out)
+            rest = b""
         try:
             self._body.end(rest, out)
         except TruncatedError:

@@ -63,11 +63,12 @@ def read_run(frames: bytes, start: int, head: bytes) -> tuple[list[str] | None, 
     except ValueError:
         return None, end
     # No string spans a line end, so equal counts mean that each frame held exactly one.
-    return texts if len(texts) == len(literals) else None, end
+    return texts if literals[-1] and len(texts) == len(literals) else None, end
 
 
 @lru_cache
 def _patterns(head_length: int) -> tuple[re.Pattern[bytes], re.Pattern[bytes]]:
-    head, tail = rb"(?s:.{%d})" % head_length, rb"\} *+\}\n\n"
-    run = rb'(%b)".*"%b(?:\1".*"%b)*+' % (head, tail, tail)
-    return re.compile(run), re.compile(rb'%b(.*")%b' % (head, tail))
+    """One finds the frames with one head. One takes their strings, and ends empty at a bad tail."""
+    head = rb"(?s:.{%d})" % head_length
+    run = rb'(%b)".*+\n\n(?:\1".*+\n\n)*+' % head
+    return re.compile(run), re.compile(rb'%b(.*")\} *+\}\n\n|(?s:.+)' % head)

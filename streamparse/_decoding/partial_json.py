@@ -2,18 +2,25 @@
 
 import re
 from json.decoder import scanstring  # type: ignore[attr-defined]
-from typing import Any
+from typing import Any, Final
 
 from .._model.errors import JSONError
 from .._model.events import FieldDelta, FieldDone, Path
 from .._model.limits import MAX_DEPTH
 from . import strict_json
 
-# What is expected next. The states inside a token come last.
-_VALUE, _FIRST_ITEM, _KEY, _FIRST_KEY, _COLON, _COMMA, _END, _STRING, _KEY_STRING, _SCALAR = range(
-    10
-)
-_FAILED = -1
+# What is expected next. The code relies on this order.
+_VALUE: Final = 0
+_FIRST_ITEM: Final = 1
+_KEY: Final = 2
+_FIRST_KEY: Final = 3
+_COLON: Final = 4
+_COMMA: Final = 5
+_END: Final = 6
+_STRING: Final = 7
+_KEY_STRING: Final = 8
+_SCALAR: Final = 9
+_FAILED: Final = 10
 
 _string_body = re.compile(r'(?:[^"\\\x00-\x1f]++|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})*+').match
 _half_escape = re.compile(r"\\(?:u[0-9a-fA-F]{0,3})?").match
@@ -42,7 +49,7 @@ class PartialJSON:
     def __init__(self, index: int = 0, call_id: str = "", name: str = "") -> None:
         self.error: JSONError | None = None
         self._index, self._call_id, self._name = index, call_id, name
-        self._state = _VALUE
+        self._state: int = _VALUE
         self._container: Any = None
         """The innermost open list or dict. A value joins its container when it is done."""
         self._outer: list[tuple[Any, Path]] = []
@@ -53,7 +60,7 @@ class PartialJSON:
         self._held = ""
         """Half an escape."""
         self._half_pair = ""
-        self._takes_plain_text = False
+        self._is_in_text = False
         self._length = 0
         self._root: Any = None
 
@@ -66,20 +73,18 @@ class PartialJSON:
 
     def feed(self, fragment: str) -> Events:
         self._length += len(fragment)
-        # Most fragments lie wholly inside a long string, and are their own decoded text.
-        if (
-            self._takes_plain_text
-            and '"' not in fragment
-            and "\\" not in fragment
-            and fragment.isprintable()
-            and fragment
-        ):
-            self._pieces.append(fragment)
-            return [FieldDelta(self._index, self._call_id, self._name, self._path, fragment)]
+        if self._held:
+            fragment, self._held = self._held + fragment, ""
+        if self._is_in_text:  # most fragments lie wholly inside a long string
+            if "\\" in fragment:
+                piece = self._try_unescaping(fragment)
+            else:
+                piece = fragment if '"' not in fragment and fragment.isprintable() else ""
+            if piece:
+                self._pieces.append(piece)
+                return [FieldDelta(self._index, self._call_id, self._name, self._path, piece)]
         out: Events = []
         if self.error is None:
-            if self._held:
-                fragment, self._held = self._held + fragment, ""
             self._read(fragment, out)
         return out
 
@@ -100,66 +105,71 @@ class PartialJSON:
     def _read(self, text: str, out: Events) -> None:
         state, at, size = self._state, 0, len(text)
         while at < size:
-            if state >= _STRING:
-                if state == _SCALAR:
-                    end = _scalar_body(text, at).end()  # type: ignore[union-attr]
-                    self._pieces.append(text[at:end])
-                    if end == size:
-                        break
-                    offset = self._length - size + end
-                    following, at = self._end_scalar("".join(self._pieces), offset, out), end
-                else:
-                    following, at = self._read_string(state, text, at, out)
-                if following == _FAILED:
+            if state < _STRING:
+                char = text[at]
+                at += 1
+                if char == '"' and state <= _FIRST_KEY:
+                    state = _STRING if state <= _FIRST_ITEM else _KEY_STRING
+                elif char == ":" and state == _COLON:
+                    state = _VALUE
+                elif char == "," and state == _COMMA:
+                    state = _KEY if type(self._container) is dict else self._next_item()
+                elif char not in " \n\r\t":
+                    state = self._read_other(state, char, self._length - size + at - 1, out)
+            elif state < _SCALAR:
+                end = text.find('"', at)
+                piece = text[at:end] if end >= 0 else text[at:]
+                if "\\" in piece or not piece.isprintable() or self._half_pair:
+                    piece, end = self._unescape(text, at)
+                if piece and state == _STRING:
+                    out.append(
+                        FieldDelta(self._index, self._call_id, self._name, self._path, piece)
+                    )
+                if end < 0:
+                    self._pieces.append(piece)
                     break
-                state = following
-                continue
-            char = text[at]
-            at += 1
-            if char in " \n\r\t":
-                continue
-            if state == _COLON and char == ":":
-                state = _VALUE
-            elif state == _COMMA and char == ",":
-                state = self._next_member()
-            elif char == '"' and state <= _FIRST_KEY:
-                state = _STRING if state <= _FIRST_ITEM else _KEY_STRING
-            elif char in "}]" and self._may_close(state, char):
-                state = self._close(out)
-            elif state > _FIRST_ITEM or (char in "{[" and len(self._outer) == MAX_DEPTH):
-                why = f"unexpected {char!r}" if state > _FIRST_ITEM else "nested too deeply"
-                self._fail(self._length - size + at - 1, why)
-                break
-            elif char in "{[":
-                state = self._open(char)
+                if self._pieces:
+                    piece, self._pieces = "".join(self._pieces) + piece, []
+                if state == _STRING:
+                    state = self._done(piece, out)
+                else:
+                    state, self._path = _COLON, self._base + (piece,)  # noqa: RUF005 (quicker)
+                at = end + 1
+            elif state == _SCALAR:
+                end = _scalar_body(text, at).end()  # type: ignore[union-attr]
+                self._pieces.append(text[at:end])
+                if end < size:
+                    state = self._end_scalar("".join(self._pieces), self._length - size + end, out)
+                at = end
             else:
-                state = _SCALAR
-                self._pieces.append(char)
+                break
         self._state = state
-        self._takes_plain_text = state == _STRING and not (
-            self._held or self._half_pair or self.error
-        )
+        self._is_in_text = state == _STRING and not (self._half_pair or self.error)
 
-    def _read_string(self, state: int, text: str, at: int, out: Events) -> tuple[int, int]:
-        end = text.find('"', at)
-        is_closed = end >= 0
-        piece = text[at:end] if is_closed else text[at:]
-        if "\\" in piece or not piece.isprintable() or self._half_pair:
-            piece, end, is_closed = self._unescape(text, at)
-        if piece:
-            self._pieces.append(piece)
-            if state == _STRING:
-                out.append(FieldDelta(self._index, self._call_id, self._name, self._path, piece))
-        if not is_closed:
-            return _FAILED if self.error else state, len(text)
-        whole, self._pieces = "".join(self._pieces), []
-        if state == _STRING:
-            return self._done(whole, out), end + 1
-        self._path = (*self._base, whole)
-        return _COLON, end + 1
+    def _read_other(self, state: int, char: str, offset: int, out: Events) -> int:
+        """A bracket, the first character of a scalar, or a mistake."""
+        if char in "}]" and self._may_close(state, char):
+            return self._close(out)
+        if state > _FIRST_ITEM:
+            return self._fail(offset, f"unexpected {char!r}")
+        if char not in "{[":
+            self._pieces.append(char)
+            return _SCALAR
+        return self._open(char) if len(self._outer) < MAX_DEPTH else self._fail(offset, "too deep")
 
-    def _unescape(self, text: str, at: int) -> tuple[str, int, bool]:
-        """As much of a string as can be shown, where that ends, and whether the string does."""
+    def _try_unescaping(self, fragment: str) -> str:
+        """The fragment's text, or nothing if the string ends in it or something is amiss."""
+        whole = fragment.removesuffix("\\")
+        try:
+            piece: str = strict_json.decode_small(f'"{whole}"')
+        except ValueError:
+            return ""
+        if piece and whole != fragment:
+            self._held = "\\"
+        return piece
+
+    def _unescape(self, text: str, at: int) -> tuple[str, int]:
+        """As much of a string as can be shown, and where its closing quote is, or -1."""
         end = _string_body(text, at).end()  # type: ignore[union-attr]
         piece: str = scanstring(text[at:end] + '"', 0)[0]
         is_closed = text[end : end + 1] == '"'
@@ -172,17 +182,15 @@ class PartialJSON:
                 self._fail(self._length - len(text) + stop, f"{text[stop]!r} in a string")
         if self._half_pair or not piece.isascii():
             piece, self._half_pair = strict_json.pair_up(self._half_pair + piece, is_last=is_closed)
-        return piece, end, is_closed
+        return piece, end if is_closed else -1
 
     def _end_scalar(self, token: str, end_offset: int, out: Events) -> int:
         self._pieces = []
         try:
-            value = strict_json.decode_scalar(token)
+            value = strict_json.decode_small(token)
         except ValueError:
-            self._fail(
-                end_offset - len(token) + _valid_length(token), f"{token[:20]!r} is no value"
-            )
-            return _FAILED
+            offset = end_offset - len(token) + _valid_length(token)
+            return self._fail(offset, f"{token[:20]!r} is no value")
         return self._done(value, out)
 
     def _open(self, bracket: str) -> int:
@@ -194,9 +202,7 @@ class PartialJSON:
         self._container, self._path = [], (*self._base, 0)
         return _FIRST_ITEM
 
-    def _next_member(self) -> int:
-        if type(self._container) is dict:
-            return _KEY
+    def _next_item(self) -> int:
         self._path = (*self._base, len(self._container))
         return _VALUE
 
@@ -222,8 +228,9 @@ class PartialJSON:
             container.append(value)
         return _COMMA
 
-    def _fail(self, offset: int, why: str) -> None:
+    def _fail(self, offset: int, why: str) -> int:
         self.error = JSONError.at(offset, why, unfinished=False)
+        return _FAILED
 
     def _snapshot(self) -> Any:
         """Only the open containers are copied: what is done never changes."""

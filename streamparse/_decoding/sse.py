@@ -1,5 +1,6 @@
 """The WHATWG event-stream format. A *frame* is the lines of one event, without its blank line."""
 
+import re
 from codecs import BOM_UTF8
 
 import msgspec
@@ -9,6 +10,12 @@ from .._model.errors import LimitError
 from .._model.limits import Limits
 
 LF, CR = b"\n\r"
+Fields = list[tuple[bytes, bytes]]
+
+_SMALL_PIECE = 256  # held pieces grow to this size, so that tiny chunks do not cost an object each
+_USUAL_OPENING = r"(?:event: ?+(.*+)\n)?data: ?"
+_usual_opening = re.compile(_USUAL_OPENING.encode()).match
+_usual_or_other_frames = re.compile(_USUAL_OPENING + r"(.*+)\n\n|((?:.++\n)*+\n)").findall
 
 
 class _Typed(Struct, gc=False):
@@ -21,40 +28,46 @@ _read_type = msgspec.json.Decoder(_Typed).decode
 class Framer:
     """Cuts a byte stream after its last complete frame, and makes every line end an LF."""
 
-    __slots__ = ("_after_cr", "_at_start", "held")
-
     def __init__(self) -> None:
-        self.held = bytearray()
-        """The beginning of the next frame."""
+        self.held_size = 0
+        self.is_between_frames = True
+        self._held: list[bytes] = []
         self._at_start = True
         self._after_cr = False
 
     @property
-    def is_between_frames(self) -> bool:
-        return not (self.held or self._after_cr)
+    def held(self) -> bytes:
+        """The beginning of the next frame."""
+        return b"".join(self._held)
 
     def feed(self, chunk: bytes) -> bytes:
         """The frames that are now complete, each with its blank line."""
         if self._at_start or self._after_cr or CR in chunk:
             chunk = self._normalize(chunk)
-        held = self.held
+        held = self._held
         if not held and chunk[-2:] == b"\n\n":
+            self.is_between_frames = not self._after_cr
             return chunk
-        end = 0
+        frames, end = b"", 0
         if LF in chunk:  # far quicker than the search below, inside a long line
             end = chunk.rfind(b"\n\n") + 2
-            if end == 1 and not (chunk[0] == LF and held[-1:] == b"\n"):
+            if end == 1 and not (held and chunk[0] == held[-1][-1] == LF):
                 end = 0
-        if not end:
-            held += chunk
-            return b""
-        self.held = bytearray(chunk[end:])
-        return b"".join((held, chunk[:end]))
+        if end:
+            held.append(chunk[:end])
+            frames, chunk, self.held_size = b"".join(held), chunk[end:], 0
+            held.clear()
+        self.held_size += len(chunk)
+        if held and len(held[-1]) < _SMALL_PIECE:
+            held[-1] += chunk
+        elif chunk:
+            held.append(chunk)
+        self.is_between_frames = not (held or self._after_cr)
+        return frames
 
     def _normalize(self, chunk: bytes) -> bytes:
         if self._at_start:
-            chunk = bytes(self.held) + chunk if self.held else chunk
-            self.held.clear()
+            chunk, self._held, self.held_size = self.held + chunk, [], 0
             if len(chunk) < len(BOM_UTF8) and BOM_UTF8.startswith(chunk):
                 return chunk
             self._at_start = False
@@ -67,21 +80,27 @@ class Framer:
         return chunk.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if CR in chunk else chunk
 
 
-def read_fields(frame: bytes) -> tuple[bytes, bytes | None, list[tuple[bytes, bytes]] | None]:
-    """A frame's event name, its data if it has any, and its other fields if it has any."""
-    first, _, second = frame.partition(b"\n")
-    if first[:7] == b"event: " and second[:6] == b"data: " and LF not in second:
-        return first[7:], second[6:], None
+def read_frame(frames: bytes, start: int = 0) -> tuple[bytes, bytes | None, Fields | None, int]:
+    """The frame at `start`: its name, its data if any, its other fields if any, and its end.
+
+    Searching for one byte is many times quicker than for two, which counts in a long line.
+    """
+    if usual := _usual_opening(frames, start):
+        data_start = usual.end()
+        end = frames.find(LF, data_start)
+        if frames[end + 1] == LF:
+            return usual[1] or b"", frames[data_start:end], None, end + 2
     name, lines, others = b"", [], []
-    for line in frame.split(b"\n"):
-        field, _, value = line.partition(b":")
+    while (end := frames.find(LF, start)) > start:
+        field, _, value = frames[start:end].partition(b":")
         if field == b"data":
             lines.append(value.removeprefix(b" "))
         elif field == b"event":
             name = value.removeprefix(b" ")
         elif field:
             others.append((field, value.removeprefix(b" ")))
-    return name, b"\n".join(lines) if lines else None, others
+        start = end + 1
+    return name, b"\n".join(lines) if lines else None, others, end + 1
 
 
 def frame_of(event: bytes) -> bytes:
@@ -121,17 +140,16 @@ class SSEDecoder:
     def feed(self, chunk: bytes) -> list[ServerSentEvent]:
         """The events that `chunk` completes. Raises `LimitError` rather than hold too much."""
         framer = self._framer
-        if len(framer.held) > self._limits.event_bytes:
+        if framer.held_size > self._limits.event_bytes:
             raise event_too_large(self._limits)
         events = []
-        for frame in framer.feed(chunk).split(b"\n\n")[:-1]:
-            name, data, others = read_fields(frame)
-            if others:
-                self._remember(others)
-            if data is not None:
-                event = name.decode("utf-8", "replace") or "message"
-                text = data.decode("utf-8", "replace")
-                events.append(ServerSentEvent(event, text, self.last_event_id))
+        for name, data, other in _usual_or_other_frames(
+            framer.feed(chunk).decode("utf-8", "replace")
+        ):
+            if not other:
+                events.append(ServerSentEvent(name or "message", data, self.last_event_id))
+            elif event := self._read_other(other.encode()):
+                events.append(event)
         return events
 
     def finish(self) -> list[ServerSentEvent]:
@@ -139,9 +157,13 @@ class SSEDecoder:
         self._framer = Framer()
         return []
 
-    def _remember(self, fields: list[tuple[bytes, bytes]]) -> None:
-        for field, value in fields:
+    def _read_other(self, frame: bytes) -> ServerSentEvent | None:
+        name, data, fields, _ = read_frame(frame)
+        for field, value in fields or ():
             if field == b"id" and 0 not in value:
-                self.last_event_id = value.decode("utf-8", "replace")
+                self.last_event_id = value.decode()
             elif field == b"retry" and value.isdigit() and len(value) < 100:
                 self.retry = int(value)
+        if data is None:
+            return None
+        return ServerSentEvent(name.decode() or "message", data.decode(), self.last_event_id)

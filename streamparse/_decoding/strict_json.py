@@ -12,8 +12,9 @@ from .._model.limits import MAX_DEPTH
 from .._model.wire import sdk_to_dict
 
 _decode = msgspec.json.Decoder().decode
-decode_scalar = _decode
-"""For a number or a literal, which needs none of the checks below."""
+decode_small = _decode
+"""The quick way for a text of up to `SMALL` bytes. It refuses bad Unicode."""
+SMALL = 2 * MAX_DEPTH  # too short to nest too deeply
 _encode = msgspec.json.Encoder(enc_hook=sdk_to_dict).encode
 _TOO_DEEP = f"JSON is nested more than {MAX_DEPTH} levels deep"
 
@@ -37,7 +38,7 @@ def decode_keeping_surrogates(data: bytes | str) -> tuple[Any, bool]:
             value, is_clean = _decode_bad_unicode(data, refusal), False
     except RecursionError:
         raise LimitError(_TOO_DEEP) from None
-    if len(data) > 2 * MAX_DEPTH:
+    if len(data) > SMALL:
         _check_depth(value)
     return value, is_clean
 

@@ -2,19 +2,23 @@
 
 import random
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, TypeAlias
 
 from .._conversation.conversation import Conversation
 from .._model.blocks import ToolCall
 from .._model.errors import APIError, LimitError, StreamError, ToolError, TruncatedError
-from .._model.events import Event, Notice, Ping
+from .._model.events import Event, Failed, Notice, Ping
 from .._model.wire import JSONObject, plain
 from . import clients
-from .intake import CALLER_FAULTS
+from .intake import CALLER_FAULTS, Intake
 
 Tool: TypeAlias = Callable[[ToolCall], Any]
+
+IDLE = (Ping(),)
+"""Stands for a chunk that gave no event, such as a gateway's keep-alive comment."""
+WATCHED = frozenset({Ping, Failed})
 
 _FIRST_BACKOFF = 0.5
 _LONGEST_BACKOFF = 8.0
@@ -50,7 +54,7 @@ class Driver:
         self._max_retries = max_retries
         self._progress_timeout = progress_timeout
         self._answered = self._retries = self._earlier_responses = 0
-        self._quiet_since: float | None = None
+        self._quiet_since = 0.0
 
     @property
     def has_request(self) -> bool:
@@ -73,22 +77,22 @@ class Driver:
         """The client's context manager for a request."""
         if self._answered >= self._max_responses:
             raise LimitError(f"the turn needs more than max_responses ({self._max_responses})")
-        self._earlier_responses, self._quiet_since = len(self.conversation.responses), None
+        self._earlier_responses = len(self.conversation.responses)
         return clients.connect(self._client, request, self._progress_timeout)
 
-    def feed(self, chunk: bytes) -> list[Event]:
-        """The conversation's `feed`, with a watch for streams that only keep themselves alive."""
-        events = self.conversation.feed(chunk)
-        if events and (type(events[0]) is not Ping or any(type(e) is not Ping for e in events)):
-            self._quiet_since = None
-        elif self._quiet_since is None:
+    def watch(self, event: Event, has_progressed: bool) -> list[Event]:
+        """What to give for a `WATCHED` event. `has_progressed`: others came since the last one."""
+        out: list[Event] = [] if event is IDLE[0] else [event]
+        if has_progressed:
             self._quiet_since = time.monotonic()
         elif (limit := self._progress_timeout) and time.monotonic() - self._quiet_since > limit:
             error = TruncatedError(f"the stream made no progress for {limit:g} seconds")
-            events += self.conversation.fail(error)
-        return events
+            out += self.conversation.fail(error)
+        return list(_unless_failed(out))
 
-    def succeeded(self) -> None:
+    def end(self, intake: Intake) -> Iterator[Event]:
+        """The last events of a response, and then its error if it has one."""
+        yield from _unless_failed(intake.end())
         self._answered, self._retries = self._answered + 1, 0
 
     def failed(self, failure: Exception) -> tuple[StreamError, float | None]:
@@ -145,6 +149,11 @@ class Driver:
 
     def _is_open(self, call: ToolCall) -> bool:
         return self.conversation._calls.get(call.id) is not None
+
+
+def _unless_failed(events: Iterable[Event]) -> Iterator[Event]:
+    """`Failed` waits until a retry is ruled out."""
+    return (event for event in events if not isinstance(event, Failed))
 
 
 def retry_notice(error: StreamError, delay: float) -> Notice:

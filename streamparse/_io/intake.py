@@ -4,8 +4,9 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
+from .._assembly.body import Body
 from .._assembly.parser import Parser
 from .._decoding import strict_json
 from .._model.errors import (
@@ -18,7 +19,7 @@ from .._model.errors import (
 )
 from .._model.events import Event
 from . import bedrock
-from .sources import READ_SIZE
+from .sources import READ_SIZE, Source
 
 Feed = Callable[[bytes], Iterable[Event]]
 
@@ -41,22 +42,23 @@ class Intake:
     """The part of reading one body that every loop shares.
 
     `response` has `status_code` and `headers`, or is None. `codings` are the gzip layers to undo.
-    `feed` may stand in for the parser's own, to watch what goes through it.
+    `idle` stands in for the events of a chunk that gives none.
     """
 
     def __init__(
-        self, parser: Parser, response: Any, codings: Sequence[str] = (), feed: Feed | None = None
+        self, parser: Parser, response: Any, codings: Sequence[str] = (), idle: Sequence[Event] = ()
     ) -> None:
         self.aborted = parser.abort()
         """The last events of an earlier body that was left unfinished."""
-        self.body = parser._body
-        self._parser = parser
+        self.broken_by: Exception | None = None
+        self._body = parser._body
+        self._parser, self._idle = parser, idle
         self._response = response
         self._is_refusal = response is not None and response.status_code != 200
         self._error_body = b""
         self._bedrock: bedrock.BedrockFrames | None = None
         # In the usual case this is the parser's own method, so the intake costs nothing.
-        self.feed: Feed = feed or parser.feed
+        self.feed: Feed = parser.feed
         if self._is_refusal:
             self.feed = self._keep_error_body
         elif response is not None and response.headers.get("content-type") == bedrock.CONTENT_TYPE:
@@ -65,17 +67,30 @@ class Intake:
         for _ in codings:
             self.feed = partial(self._through, Inflater().feed, self.feed)
 
-    def end(self, broken_by: Exception | None) -> Iterator[Event]:
+    @classmethod
+    def of(cls, source: Source, parser: Parser, idle: Sequence[Event] = ()) -> Self:
+        return cls(parser, source.response, source.codings, idle)
+
+    def __enter__(self) -> tuple[Feed, Body]:
+        """Read the source in this block, until `body.is_over`. What breaks it is kept for `end`."""
+        return self.feed, self._body
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> bool:
+        if isinstance(error, Exception) and not isinstance(error, CALLER_FAULTS):
+            self.broken_by = error
+        return self.broken_by is not None
+
+    def end(self) -> Iterator[Event]:
         """The last events, and then the error if there is one."""
-        parser = self._parser
-        if parser._body is not self.body:
+        parser, broken_by = self._parser, self.broken_by
+        if parser._body is not self._body:
             return  # it was given up while it was being read
         try:
             if self._is_refusal:
                 raise status_error(self._response, self._error_body)
             if isinstance(broken_by, StreamError):
                 raise broken_by
-            if self._bedrock and self.body.building is None:
+            if self._bedrock and self._body.building is None:
                 self._bedrock.finish()
         except StreamError as error:
             yield from parser.fail(error)
@@ -99,8 +114,8 @@ class Intake:
     ) -> Iterator[Event]:
         try:
             for piece in decode(chunk):
-                yield from feed(piece)
-                if self.body.is_over:
+                yield from feed(piece) or self._idle
+                if self._body.is_over:
                     return
         except StreamError as error:
             yield from self._parser.fail(error)

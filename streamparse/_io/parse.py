@@ -5,7 +5,7 @@ from typing import Any
 
 from .._assembly.parser import Parser
 from .._model.events import Event
-from .intake import CALLER_FAULTS, Feed, Intake
+from .intake import Intake
 from .sources import Source
 
 
@@ -16,20 +16,10 @@ def parse(source: Any, parser: Parser | None = None) -> Generator[Event, None, N
     httpx-sse `EventSource`, the SDK's streaming response or `Stream`, or a boto3 response.
     Closing it is up to the caller. Pass one `parser` for all the responses of a conversation.
     """
-    return read(source, parser or Parser())
-
-
-def aparse(source: Any, parser: Parser | None = None) -> AsyncGenerator[Event, None]:
-    """`parse` for async sources, on asyncio or trio."""
-    return aread(source, parser or Parser())
-
-
-def read(given: Any, parser: Parser, feed: Feed | None = None) -> Generator[Event, None, None]:
-    source = Source(given)
-    chunks, intake = source.chunks(), Intake(parser, source.response, source.codings, feed)
+    given = Source(source)
+    chunks, intake = given.chunks(), Intake.of(given, parser or Parser())
     yield from intake.aborted
-    feed, body, broken_by = intake.feed, intake.body, None
-    try:
+    with intake as (feed, body):
         for chunk in chunks:
             if body.is_over:  # a Stop came while this waited
                 break
@@ -38,24 +28,18 @@ def read(given: Any, parser: Parser, feed: Feed | None = None) -> Generator[Even
             if body.is_over:
                 break
         else:
-            if source.is_raw:
-                source.response.close()  # as httpx does at the end, to free the connection
-    except CALLER_FAULTS:
-        raise
-    except Exception as error:
-        broken_by = error
-    yield from intake.end(broken_by)
+            if given.is_raw:
+                given.response.close()  # as httpx does at the end, to free the connection
+    yield from intake.end()
 
 
-async def aread(
-    given: Any, parser: Parser, feed: Feed | None = None
-) -> AsyncGenerator[Event, None]:
-    source = Source(given)
-    chunks, intake = source.async_chunks(), Intake(parser, source.response, source.codings, feed)
+async def aparse(source: Any, parser: Parser | None = None) -> AsyncGenerator[Event, None]:
+    """`parse` for async sources, on asyncio or trio."""
+    given = Source(source)
+    chunks, intake = given.async_chunks(), Intake.of(given, parser or Parser())
     for event in intake.aborted:
         yield event
-    feed, body, broken_by = intake.feed, intake.body, None
-    try:
+    with intake as (feed, body):
         async for chunk in chunks:
             if body.is_over:
                 break
@@ -64,11 +48,7 @@ async def aread(
             if body.is_over:
                 break
         else:
-            if source.is_raw:
-                await source.response.aclose()
-    except CALLER_FAULTS:
-        raise
-    except Exception as error:
-        broken_by = error
-    for event in intake.end(broken_by):
+            if given.is_raw:
+                await given.response.aclose()
+    for event in intake.end():
         yield event

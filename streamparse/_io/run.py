@@ -3,18 +3,19 @@
 import inspect
 import time
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Generator, Iterator, Mapping
-from contextlib import aclosing, asynccontextmanager, closing, contextmanager, suppress
+from contextlib import asynccontextmanager, closing, contextmanager, suppress
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 from .._conversation.conversation import Conversation
 from .._model.blocks import ToolCall
-from .._model.events import Event, Failed
+from .._model.events import Event
 from .._model.limits import Limits
 from .._model.wire import JSONObject
 from .background import background
 from .clients import check_client
-from .driver import Driver, Tool, retry_notice
-from .parse import aread, read
+from .driver import IDLE, WATCHED, Driver, Tool, retry_notice
+from .intake import Intake
+from .sources import Source
 
 if TYPE_CHECKING:
     from anyio.abc import TaskGroup
@@ -98,6 +99,7 @@ async def arun(
             driver.conversation.abort()
 
 
+# These read chunks themselves, since one more generator around `aparse` costs a fifth of its time.
 def _drive(driver: Driver) -> Generator[Event, None, None]:
     while True:
         for call in driver.calls():
@@ -107,17 +109,25 @@ def _drive(driver: Driver) -> Generator[Event, None, None]:
             yield from finished
         if not driver.has_request:
             return
-        request = driver.next_request()
+        request, has_progressed = driver.next_request(), True
         try:
-            with driver.connect(request) as source:
-                for event in read(source, driver.conversation, driver.feed):
-                    if type(event) is not Failed:  # it waits until a retry is ruled out
-                        yield event
+            with driver.connect(request) as response:
+                source = Source(response)
+                with (intake := Intake.of(source, driver.conversation, IDLE)) as (feed, body):
+                    for chunk in source.chunks():
+                        for event in () if body.is_over else feed(chunk) or IDLE:
+                            if type(event) in WATCHED:
+                                yield from driver.watch(event, has_progressed)
+                                has_progressed = False
+                            else:
+                                has_progressed = True
+                                yield event
+                        if body.is_over:
+                            break
+            yield from driver.end(intake)
+            continue
         except Exception as failure:
             error, delay = driver.failed(failure)
-        else:
-            driver.succeeded()
-            continue
         if delay is None:
             yield error.to_event()
             raise error
@@ -139,20 +149,27 @@ async def _adrive(driver: Driver, tasks: "TaskGroup") -> AsyncGenerator[Event, N
                         yield event
         if not driver.has_request:
             return
-        request = driver.next_request()
+        request, has_progressed = driver.next_request(), True
         try:
-            async with (
-                driver.connect(request) as source,
-                aclosing(aread(source, driver.conversation, driver.feed)) as events,
-            ):
-                async for event in events:
-                    if type(event) is not Failed:
-                        yield event
+            async with driver.connect(request) as response:
+                source = Source(response)
+                with (intake := Intake.of(source, driver.conversation, IDLE)) as (feed, body):
+                    async for chunk in source.async_chunks():
+                        for event in () if body.is_over else feed(chunk) or IDLE:
+                            if type(event) in WATCHED:
+                                for passed in driver.watch(event, has_progressed):
+                                    yield passed
+                                has_progressed = False
+                            else:
+                                has_progressed = True
+                                yield event
+                        if body.is_over:
+                            break
+            for event in driver.end(intake):
+                yield event
+            continue
         except Exception as failure:
             error, delay = driver.failed(failure)
-        else:
-            driver.succeeded()
-            continue
         if delay is None:
             yield error.to_event()
             raise error

@@ -18,8 +18,6 @@ from .wire import (
     without_voided,
 )
 
-_TYPED_FIELDS = {"id": str, "model": str, "stop_reason": str, "usage": dict}
-
 
 class Message(Struct, frozen=True):
     id: str | None = None
@@ -42,8 +40,15 @@ class Message(Struct, frozen=True):
 
     def to_dict(self) -> JSONObject:
         """The message as the API would have returned it without streaming."""
-        typed = {name: value for name in _TYPED_FIELDS if (value := getattr(self, name))}
-        wire = plain({**typed, **self.extra})
+        typed = {
+            "id": self.id,
+            "model": self.model,
+            "stop_reason": self.stop_reason,
+            "usage": self.usage or None,
+        }
+        wire = plain(
+            {name: value for name, value in typed.items() if value is not None} | self.extra
+        )
         wire["content"] = [block.to_dict() for block in self.content]
         return wire
 
@@ -93,11 +98,11 @@ class Message(Struct, frozen=True):
 def message_from_wire(head: JSONObject, content: tuple[Block, ...], cut: bool = False) -> Message:
     """`head` is the wire's message without `content`. Nulls and odd values stay in `extra`."""
     extra = head.copy()
-    id, model, stop_reason, usage = [
-        extra.pop(name) if (value := extra.get(name)) and isinstance(value, expected) else None
-        for name, expected in _TYPED_FIELDS.items()
-    ]
-    return Message(id, model, content, stop_reason, usage or {}, extra, cut)
+    id = extra.pop("id") if type(head.get("id")) is str else None
+    model = extra.pop("model") if type(head.get("model")) is str else None
+    stop_reason = extra.pop("stop_reason") if type(head.get("stop_reason")) is str else None
+    usage = extra.pop("usage") if type(head.get("usage")) is dict and head["usage"] else {}
+    return Message(id, model, content, stop_reason, usage, extra, cut)
 
 
 def plain_history(messages: Iterable[Any]) -> list[JSONObject]:

@@ -1,7 +1,7 @@
 """What the API's plain dicts mean: which are calls, which are results, which may go back."""
 
 from collections.abc import Container, Iterable
-from typing import Any, Literal, TypeAlias, TypeVar, cast
+from typing import Any, Literal, TypeAlias, TypeVar
 
 import msgspec
 
@@ -17,7 +17,8 @@ _CALL_KINDS: dict[str, CallKind] = {"tool_use": "client", "mcp_tool_use": "mcp"}
 
 def plain(value: T) -> T:
     """A deep copy made of dicts and lists. SDK objects become the dicts that they stand for."""
-    return cast(T, msgspec.to_builtins(value, enc_hook=sdk_to_dict))
+    copy: T = msgspec.to_builtins(value, enc_hook=sdk_to_dict)
+    return copy
 
 
 def sdk_to_dict(value: Any) -> Any:
@@ -40,8 +41,10 @@ def nested(value: Any, *keys: str) -> Any:
 
 
 def nested_text(value: Any, *keys: str) -> str | None:
-    found = nested(value, *keys)
-    return found if isinstance(found, str) else None
+    """The same for a string. It is called for every block, so it has a loop of its own."""
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value if isinstance(value, str) else None
 
 
 def objects_in(value: Any) -> list[JSONObject]:

@@ -66,7 +66,7 @@ def disagreements(contestants: dict[str, Contestant], workload: Workload) -> dic
 
 def _misfit(got: Any, expected: Any) -> str | None:
     if isinstance(got, Exception):
-        return expected and f"raised {type(got).__name__}: {excerpt(str(got), 60)}"  # type: ignore[no-any-return]
+        return expected and f"raised {type(got).__name__}: {excerpt(str(got), 60)}"
     return (
         "returned a message, where raising is right"
         if expected is None

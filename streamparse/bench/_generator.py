@@ -8,64 +8,12 @@ from collections.abc import Iterator
 
 from .._model.wire import JSONObject
 
-LATIN = [
-    "the",
-    "of",
-    "a",
-    "to",
-    "and",
-    "in",
-    "is",
-    "that",
-    "for",
-    "it",
-    "with",
-    "as",
-    "on",
-    "be",
-    "this",
-    "from",
-    "by",
-    "at",
-    "stream",
-    "value",
-    "result",
-    "tool",
-    "message",
-    "request",
-    "parser",
-    "because",
-    "however",
-    "example",
-    "function",
-    "returns,",
-    "data.",
-    '"quoted"',
-    "naïve",
-    "—",
-    "**bold**",
-    "`code`",
-    "end.\n\n",
-    "-",
-    "item\n",
-    "café",
-    "42",
-    "C:\\path",
-]
-NON_LATIN = [
-    "данные",
-    "поток",
-    "解析",
-    "结果",
-    "ストリーム",
-    "메시지",
-    "δεδομένα",
-    "بيانات",
-    "डेटा",
-    "🙂",
-    "«да»",
-    "。\n",
-]
+LATIN = (
+    "the of a to and in is that for it with as on be this from by at stream value result tool "
+    'message request parser because however example function returns, data. "quoted" naïve — '
+    "**bold** `code` end.\n\n - item\n café 42 C:\\path"
+)
+NON_LATIN = "данные поток 解析 结果 ストリーム 메시지 δεδομένα بيانات डेटा 🙂 «да» 。\n"
 CODE = [
     "def total(items):\n",
     "    return sum(item.price for item in items)\n",
@@ -97,8 +45,8 @@ class Generator:
             pieces.append(text[at : (at := at + self.size(sizes))])
         return pieces
 
-    def prose(self, length: int, words: list[str] = LATIN) -> str:
-        return " ".join(self.random.choices(words, k=length // 2 + 1))[:length]
+    def prose(self, length: int, words: str = LATIN) -> str:
+        return " ".join(self.random.choices(words.split(" "), k=length // 2 + 1))[:length]
 
     def code(self, length: int) -> str:
         return "".join(self.random.choices(CODE, k=length // 10 + 9))[:length]
@@ -109,7 +57,7 @@ class Generator:
     def id(self, prefix: str) -> str:
         return f"{prefix}_{self.random.randbytes(12).hex()}"
 
-    def text(self, length: int, words: list[str] = LATIN) -> JSONObject:
+    def text(self, length: int, words: str = LATIN) -> JSONObject:
         return {"type": "text", "text": self.prose(length, words)}
 
     def thinking(self, length: int) -> JSONObject:

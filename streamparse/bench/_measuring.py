@@ -55,9 +55,12 @@ def latencies(contestant: Contestant, responses: list[list[bytes]]) -> list[floa
             handed_at = perf_counter()
             yield chunk
 
+    def note(event: object) -> None:
+        waits.append(perf_counter() - handed_at)
+
     for chunks in responses:
         handed_at = perf_counter()
-        contestant(stamped(chunks), lambda event: waits.append(perf_counter() - handed_at))
+        contestant(stamped(chunks), note)
     return sorted(waits)
 
 

@@ -13,7 +13,7 @@ from ..recording._reader import Step
 from ._output import complain, reason
 
 _LARGE_FILE = 20_000_000
-_NOTICES_TO_TELL = ("paused", "run_failed", "calls_forgotten")
+_NOTICES_TO_TELL = ("paused", "run_failed")
 
 
 class Inputs:

@@ -4,8 +4,8 @@ Times are seconds on one clock for the whole file, and None where the file has n
 """
 
 from collections.abc import Iterable, Iterator
-from itertools import repeat
-from typing import Literal, NamedTuple, TypeAlias
+from itertools import groupby, repeat
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 from msgspec import Struct
 
@@ -106,3 +106,13 @@ def broken_connection() -> ConnectionError:
 
 def whole(head: Head, body: bytes, at: float | None = None) -> Iterator[Item]:
     yield from (head, Chunks.one(body, at), End(at=at))
+
+
+def joined(found: Iterable[Item]) -> Iterator[Item]:
+    """The same items, which all came at one time, with neighbouring chunks made one."""
+    for kind, group in groupby(found, type):
+        same: list[Any] = list(group)
+        if kind is Chunks:
+            pieces = [piece for chunks in same for piece in chunks.pieces]
+            same = [Chunks([b"".join(pieces)], same[0].times)]
+        yield from same

@@ -16,7 +16,7 @@ from .._decoding.sse import frame_of
 from .._io import bedrock
 from .._io.intake import GZIP_MAGIC, Inflater
 from .._io.sources import Source
-from .._model.errors import APIError
+from .._model.errors import APIError, StreamError
 from .._model.wire import JSONObject
 from . import _secrets
 from ._formats import archives, batch, claude_code, documents, event_lines, own, sse
@@ -119,14 +119,19 @@ def _inflated(stream: Peekable) -> Iterator[Chunk]:
 
 
 def _from_bedrock(stream: Peekable) -> Iterator[Chunk]:
-    frames, at = bedrock.BedrockFrames(), None
-    try:
-        for data, at in stream:
-            for frame in frames.feed(data):
-                yield Chunk(frame, at)
-        frames.finish()
-    except APIError as error:  # it is part of the response, so it must replay too
-        yield Chunk(frame_of(strict_json.encode(error.to_body())), at)
+    frames = bedrock.BedrockFrames()
+    for data, at in stream:
+        converted: list[bytes] = []
+        try:
+            converted += frames.feed(data)
+        except APIError as error:  # it is part of the response, so it must replay too
+            yield Chunk(b"".join([*converted, frame_of(strict_json.encode(error.to_body()))]), at)
+            return
+        except StreamError:
+            yield Chunk(b"".join(converted), at)
+            raise
+        yield Chunk(b"".join(converted), at)
+    frames.finish()
 
 
 def _as_it_came(head: Head, chunks: Iterable[Chunk]) -> Iterator[Item]:
@@ -146,7 +151,7 @@ def _read_json(stream: Peekable, head: Head) -> Iterator[Item]:
         values = documents.values(stream.everything())
         if not isinstance(first := next(values, None), dict):
             raise FileFormatError("the file's JSON holds no events and no message")
-        batches = (Lines(strict_json.encode(value)) for value in chain([first], values))
+        batches = documents.as_lines(chain([first], values))
     if archives.is_archive(first):
         yield from _read_archive(strict_json.scrub(first))
     elif own.is_recording(first):

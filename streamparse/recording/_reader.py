@@ -13,8 +13,8 @@ from .._model.wire import JSONObject, answered_id, objects_in
 from ._items import Chunks, ClientResult, End, Head, Item, Remark, broken_connection
 from ._loader import File, items
 
-# A log of responses alone never shows client results, so its open calls would pile up.
-_MOST_OPEN_CALLS = 4_000
+# A log of responses alone never shows client results, so its calls would pile up in memory.
+_CLIENT_CALLS_KEPT = 128
 
 
 class Step(Struct):
@@ -48,6 +48,7 @@ class Reader:
     def __init__(self, *, timed: bool = False, **parser_options: Any) -> None:
         """Unless `timed`, chunks are joined, which is quicker and gives the same events."""
         self._timed = timed
+        self._forget_at = 2 * _CLIENT_CALLS_KEPT
         self._options = parser_options
         self._conversation = self.parser = Parser(**parser_options)
 
@@ -86,16 +87,23 @@ class Reader:
         is_separate = head.custom_id is not None
         self.parser = Parser(**self._options) if is_separate else self._conversation
         calls, out = self.parser._calls, list[Event]()
-        if len(calls) > _MOST_OPEN_CALLS:
-            for call in calls.pending[: _MOST_OPEN_CALLS // 2]:
-                calls.remove(call.id)
-            out.append(Notice("calls_forgotten", "the oldest unanswered calls are no longer kept"))
         if history := objects_in((head.request or {}).get("messages")):
             for message in history:
                 for block in objects_in(message.get("content")) if len(calls) else ():
                     out += self._answer(block) if message.get("role") == "user" else ()
             calls.load(history)  # the recording may begin in the middle of a turn
+        elif len(calls) > self._forget_at:
+            out += self._forget_old_calls()
         return out
+
+    def _forget_old_calls(self) -> list[Event]:
+        calls = self.parser._calls
+        forgotten = calls.to_run[:-_CLIENT_CALLS_KEPT]
+        for call in forgotten:
+            calls.remove(call.id)
+        self._forget_at = 2 * max(len(calls), _CLIENT_CALLS_KEPT)
+        detail = f"{len(forgotten)} old client calls with no result in the file are no longer kept"
+        return [Notice("calls_forgotten", detail)] if forgotten else []
 
     def _answer(self, block: JSONObject) -> list[Event]:
         call_id, status = answered_id(block), block.get("status")
@@ -115,7 +123,8 @@ class Reader:
 def _end(head: Head, intake: Intake, broken_by: Exception | None, at: float | None) -> Step:
     step = Step(head, [], at, is_end=True)
     try:
-        step.events.extend(intake.end(broken_by))
+        intake.broken_by = broken_by
+        step.events.extend(intake.end())
     except StreamError as error:
         step.error = error
     return step

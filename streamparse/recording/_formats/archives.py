@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from ..._decoding.sse import Framer, read_fields
+from ..._decoding.sse import Framer, read_frame
 from ..._io.extras import require
 from ..._io.intake import GZIP_MAGIC, Inflater
 from ..._model.limits import MAX_DEPTH
@@ -103,7 +103,7 @@ def _add_har_times(exchange: Exchange, entry: JSONObject, sent_at: float, origin
     times = [event.get("time") for event in objects_in(entry.get("_eventSourceMessages"))]
     framer = Framer()
     frames = framer.feed(exchange.chunks[0].data).split(b"\n\n")[:-1]
-    has_data = [read_fields(frame)[1] is not None for frame in frames]
+    has_data = [read_frame(frame.lstrip(b"\n") + b"\n\n")[1] is not None for frame in frames]
     if times and sum(has_data) == len(times) and all(isinstance(t, (int, float)) for t in times):
         by_time: list[tuple[Any, list[bytes]]] = [(times[0], [])]
         later = iter(times)
@@ -111,7 +111,7 @@ def _add_har_times(exchange: Exchange, entry: JSONObject, sent_at: float, origin
             if is_event and (time := next(later)) != by_time[-1][0]:
                 by_time.append((time, []))
             by_time[-1][1].append(frame + b"\n\n")
-        by_time[-1][1].append(bytes(framer.held))
+        by_time[-1][1].append(framer.held)
         exchange.chunks = [Chunk(b"".join(parts), time - origin) for time, parts in by_time]
 
 

@@ -15,7 +15,7 @@ from ..._decoding import strict_json
 from ..._decoding.sse import frame_of
 from ..._model.errors import StreamError, error_body
 from ..._model.wire import JSONObject, answered_id, call_kind, nested, nested_text, objects_in
-from .._items import JSON, SSE, Chunks, ClientResult, End, Head, Item, Remark, whole
+from .._items import JSON, SSE, Chunks, ClientResult, End, Head, Item, Remark, joined, whole
 from .._lines import Lines, objects
 
 
@@ -32,12 +32,15 @@ def is_log(first: JSONObject) -> bool:
 
 
 def read(batches: Iterable[Lines]) -> Iterator[Item]:
-    log = _Log()
+    log, found = _Log(), list[Item]()
     try:
-        for line, at in objects(batches):
-            yield from log.add(line, at)
+        for batch in batches:
+            for line, at in objects([batch]):
+                found += log.add(line, at)
+            yield from joined(found)
+            found.clear()
     except StreamError:
-        yield from log.end()
+        yield from joined([*found, *log.end()])
         raise
     yield from log.end()
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from msgspec.structs import replace
 
 from ..._decoding import strict_json
-from ..._decoding.sse import Framer, read_fields
+from ..._decoding.sse import Framer, read_frame
 from ..._model.errors import LimitError
 from ..._model.limits import Limits
 from ..._model.wire import nested_text
@@ -30,10 +30,10 @@ def read(chunks: Iterable[Chunk], head: Head) -> Iterator[Item]:
                 has_ended, start = False, position
         if frames:
             yield Chunks.one(frames[start:], at)
-        if len(framer.held) > _LONGEST_FRAME + 2:
+        if framer.held_size > _LONGEST_FRAME + 2:
             break  # the parser refuses it, and says why
-    if framer.held:
-        yield Chunks.one(bytes(framer.held), at)
+    if framer.held_size:
+        yield Chunks.one(framer.held, at)
     yield End(at=at)
 
 
@@ -46,7 +46,9 @@ def _turning_points(frames: bytes) -> list[tuple[int, str]]:
             before = frames.rfind(b"\n\n", 0, hit)
             start, end = before + 2 if before >= 0 else 0, frames.index(b"\n\n", hit)
             try:
-                event = strict_json.decode(read_fields(frames[start:end])[1] or b"")
+                event = strict_json.decode(
+                    read_frame(frames[start : end + 2].lstrip(b"\n"))[1] or b""
+                )
             except (ValueError, LimitError):
                 continue
             if (kind := nested_text(event, "type")) in ("message_start", "message_stop", "error"):
