@@ -1,12 +1,13 @@
 """Checks that must hold for any input. The property tests and the fuzzers share them."""
 
 from contextlib import suppress
+from unittest import mock
 
 import msgspec
 
 import streamparse as sp
 from streamparse import recording
-from streamparse._decoding import strict_json
+from streamparse._decoding import fast_path, strict_json
 from streamparse.recording._answers import as_asked
 from streamparse.recording._matching import Matcher
 from streamparse.recording._pace import scheduled
@@ -16,14 +17,14 @@ from streamparse.ui._transcript import Transcript
 from .wire import Outcome
 
 
-class GeneralPathOnly(sp.Parser):
-    def _predict(self):
-        return b""
+def general_path_only():
+    return mock.patch.object(fast_path, "predict_head", lambda *_: b"")
 
 
 def check_both_paths_agree(chunks, **options):
     fast = Outcome([chunks], sp.Parser(**options))
-    general = Outcome([[b"".join(chunks)]], GeneralPathOnly(**options))
+    with general_path_only():
+        general = Outcome([[b"".join(chunks)]], sp.Parser(**options))
     assert fast.events == general.events
     assert repr(fast.error) == repr(general.error)
     msgspec.json.encode(fast.events)
@@ -82,3 +83,13 @@ def check_file_raises_only_documented_errors(data):
         for response in responses:
             for streamed in (True, False):
                 scheduled(as_asked(response, streamed), 0, recording.Faults(cut=True, stall=1))
+
+
+def check_a_conversation_survives(body):
+    conversation = sp.Conversation({"messages": [{"role": "user", "content": "Go"}]})
+    conversation.feed(body)
+    conversation = sp.Conversation.restore(conversation.state())
+    conversation.interrupt()
+    msgspec.json.encode(conversation.usage)
+    conversation.add_user("Next")
+    sp.check_request(conversation.next_request())

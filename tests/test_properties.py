@@ -1,15 +1,16 @@
 import json
 import random
+from unittest import mock
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import streamparse as sp
-from streamparse._decoding import fast_path
+from streamparse._decoding import strict_json
 
 from . import wire as w
-from .oracles import check_both_paths_agree
+from .oracles import check_both_paths_agree, general_path_only
 from .wire import Outcome, reply
 
 RICH = reply(
@@ -50,15 +51,17 @@ DAMAGE = [
 
 @pytest.mark.parametrize("dialect", DIALECTS)
 @pytest.mark.parametrize("cut", [w.by_event, lambda body: [body]])
-def test_deltas_take_the_fast_path(dialect, cut, monkeypatch):
-    taken = []
-    for name in ("read_one", "read_run"):
-        read = getattr(fast_path, name)
-        spy = lambda *args, read=read: taken.append(read(*args)) or taken[-1]  # noqa: E731
-        monkeypatch.setattr(fast_path, name, spy)
-    got = Outcome([cut(DIALECTS[dialect](reply(w.text(0, "Hel", "lo"))))], sp.Parser())
-    assert got.text == "Hello"
-    assert "Hel" in repr(taken)
+def test_deltas_take_the_fast_path_unless_it_is_turned_off(dialect, cut):
+    def deltas_on_the_general_path():
+        decode = strict_json.decode_keeping_surrogates
+        with mock.patch.object(strict_json, decode.__name__, wraps=decode) as spy:
+            got = Outcome([cut(DIALECTS[dialect](reply(w.text(0, "Hel", "lo"))))], sp.Parser())
+        assert got.text == "Hello"
+        return str(spy.mock_calls).count("text_delta")
+
+    assert deltas_on_the_general_path() == 0
+    with general_path_only():
+        assert deltas_on_the_general_path() == 2
 
 
 @pytest.mark.parametrize("dialect", DIALECTS)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from itertools import chain
-from typing import Any, Generic, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar
 
 from msgspec.structs import replace
 
@@ -21,9 +21,9 @@ B = TypeVar("B", bound=Block, covariant=True)
 class Builder(Generic[B]):
     """Collects one block. By itself it serves the blocks that arrive whole."""
 
-    delta_type = ""
+    delta_type: ClassVar[str] = ""
     """The delta that appends to this block, if there is one."""
-    delta_field = ""
+    delta_field: ClassVar[str] = ""
 
     def __init__(self, index: int, key: WireIndex, block: B) -> None:
         self.index = index
@@ -80,7 +80,8 @@ class Builder(Generic[B]):
 
 
 class TextBuilder(Builder[TextBlock]):
-    delta_type, delta_field = "text_delta", "text"
+    delta_type: ClassVar[str] = "text_delta"
+    delta_field: ClassVar[str] = "text"
     _citations: list[JSONObject] | None = None
 
     def start(self) -> Sequence[Event]:
@@ -110,7 +111,8 @@ class TextBuilder(Builder[TextBlock]):
 
 
 class ThinkingBuilder(Builder[ThinkingBlock]):
-    delta_type, delta_field = "thinking_delta", "thinking"
+    delta_type: ClassVar[str] = "thinking_delta"
+    delta_field: ClassVar[str] = "thinking"
 
     def start(self) -> Sequence[Event]:
         self._event_for = partial(ThinkingDelta, self.index)
@@ -128,7 +130,8 @@ class ThinkingBuilder(Builder[ThinkingBlock]):
 
 
 class CallBuilder(Builder[ToolCall]):
-    delta_type, delta_field = "input_json_delta", "partial_json"
+    delta_type: ClassVar[str] = "input_json_delta"
+    delta_field: ClassVar[str] = "partial_json"
     odd_input = ""
     """The text of an `input` that the start block gave as something other than an object."""
 

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import Any
 
 from .._decoding import strict_json
-from .._decoding.sse import Fields
 from .._model.errors import APIError, ProtocolError, TruncatedError, excerpt
 from .._model.events import (
     DropReason,
@@ -25,6 +24,7 @@ _PING = Ping()
 _CONTENT_EVENTS = ("content_block_start", "content_block_delta")
 _BLOCK_EVENTS = (*_CONTENT_EVENTS, "content_block_stop")
 _CLOSING_EVENTS = ("content_block_stop", "message_delta", "message_stop")
+_KNOWN_EVENTS = ("ping", "message_start", *_CONTENT_EVENTS, *_CLOSING_EVENTS)
 
 
 class Body:
@@ -46,10 +46,8 @@ class Body:
         """What came before the first event, in case the body is no event stream."""
         self._first_unknown: JSONObject | None = None
 
-    def read_dataless(self, frame: bytes, fields: Fields, out: list[Event]) -> None:
-        """A frame with no data is no event, but it may show that the body is something else."""
-        if not non_events.has_foreign_lines(fields):
-            return
+    def read_foreign(self, frame: bytes, out: list[Event]) -> None:
+        """Lines that are not SSE are no event, but may show that the body is something else."""
         if not self.has_events:
             self._preamble += frame
         elif frame.lstrip().startswith(b"{"):  # gateways append a bare error body
@@ -171,7 +169,7 @@ class Body:
         if event.get("error") or name == b"error":
             return "error"
         kind = name.decode(errors="replace")
-        if kind not in ("ping", "message_start", *_CONTENT_EVENTS, *_CLOSING_EVENTS):
+        if kind not in _KNOWN_EVENTS:
             return None
         out.append(self._options.notice("missing_type", f"only its event line says {kind}"))
         return kind

@@ -4,16 +4,11 @@ import re
 from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 
 from .._decoding import strict_json
-from .._decoding.sse import Fields, read_frame
+from .._decoding.sse import read_frame
 from .._model.errors import APIError, ProtocolError, TruncatedError, excerpt
 from .._model.wire import JSONObject, nested, nested_text
 
 END_MARKER = b"[DONE]"
-_FIELD_NAMES = (b"event", b"data", b"id", b"retry")
-
-
-def has_foreign_lines(fields: Fields) -> bool:
-    return any(name.strip() and name not in _FIELD_NAMES for name, _ in fields)
 
 
 def is_cut_frame(frame: bytes) -> bool:

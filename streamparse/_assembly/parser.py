@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from .._decoding import fast_path, strict_json
-from .._decoding.sse import LF, Framer, event_too_large, read_frame
+from .._decoding.sse import FOREIGN, LF, Framer, event_too_large, read_frame
 from .._model.blocks import Block, OtherBlock, ToolCall, client_result
 from .._model.errors import LimitError, StreamError, TruncatedError
 from .._model.events import CallFinished, Event, Failed
@@ -19,6 +19,7 @@ from .options import Options
 
 _NOT_LF = re.compile(rb"[^\n]|\Z")
 _NO_BLOCK: Builder[Block] = Builder(0, 0, OtherBlock(""))
+_LEAST_CHARGE = 64  # for a frame, so that endless tiny ones soon reach the limit too
 _DIALECT_BYTES = 37  # enough for `event: message_start`, `data: ` and the first JSON colon
 
 
@@ -65,7 +66,7 @@ class Parser:
             return body.building.snapshot()
         return body.ended if self._has_begun else self._earlier_message
 
-    def feed(self, chunk: bytes) -> list[Event]:
+    def feed(self, chunk: bytes | bytearray | memoryview) -> list[Event]:
         """The events that `chunk` completes. Bad input never raises: it ends them with `Failed`."""
         head = self._head
         if head and type(chunk) is bytes:
@@ -156,7 +157,7 @@ class Parser:
         error.partial = self._body.abandon("failed", out)
         out.append(error.to_event())
 
-    def _read_chunk(self, chunk: bytes, out: list[Event]) -> None:
+    def _read_chunk(self, chunk: Any, out: list[Event]) -> None:
         if type(chunk) is not bytes:
             if not isinstance(chunk, (bytes, bytearray, memoryview)):
                 raise TypeError(f"a chunk must be bytes, not {type(chunk).__name__}")
@@ -187,13 +188,13 @@ class Parser:
                 self._spend(at - start, 0)
                 continue
             name, data, others, at = read_frame(frames, start)
-            self._spend(at - start, at - start - 2)
+            self._spend(max(at - start, _LEAST_CHARGE), at - start - 2)
             if body.building is None:
                 self._dialect = frames[start : start + _DIALECT_BYTES]
             if data:
                 body.read_json(data, out, name)
-            elif others:
-                body.read_dataless(frames[start:at], others, out)
+            elif others and FOREIGN in others:
+                body.read_foreign(frames[start:at], out)
             head = self._predict()
         self._head = head
 
@@ -214,7 +215,7 @@ class Parser:
         # Going through JSON copies the payload, and subjects it to every check that bytes get.
         data = strict_json.encode(payload)
         self._has_begun, self._head = True, b""
-        self._spend(len(data), len(data))
+        self._spend(max(len(data), _LEAST_CHARGE), len(data))
         self._body.read_json(data, out)
 
     def _read_end(self, broken_by: BaseException | None, out: list[Event]) -> None:

@@ -1,6 +1,7 @@
 """`PartialJSON`: the values in a JSON text, reported while the text is still arriving."""
 
 import re
+from collections.abc import Callable
 from json.decoder import scanstring  # type: ignore[attr-defined]
 from typing import Any, Final
 
@@ -22,10 +23,13 @@ _KEY_STRING: Final = 8
 _SCALAR: Final = 9
 _FAILED: Final = 10
 
-_string_body = re.compile(r'(?:[^"\\\x00-\x1f]++|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})*+').match
+Scan = Callable[..., Any]
+"""The `match` of a pattern that always matches."""
+
+_string_body: Scan = re.compile(r'(?:[^"\\\x00-\x1f]++|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})*+').match
 _half_escape = re.compile(r"\\(?:u[0-9a-fA-F]{0,3})?").match
-_scalar_body = re.compile(r"[-+.0-9a-zA-Z]*+").match
-_scalar_start = re.compile(
+_scalar_body: Scan = re.compile(r"[-+.0-9a-zA-Z]*+").match
+_scalar_start: Scan = re.compile(
     r"-?(?:0|[1-9][0-9]*+)(?:\.[0-9]++(?:[eE][-+]?[0-9]*+)?|\.|[eE][-+]?[0-9]*+)?"
     r"|-|t(?:r(?:ue?)?)?|f(?:a(?:l(?:se?)?)?)?|n(?:u(?:ll?)?)?|"
 ).match
@@ -36,14 +40,8 @@ Events = list[FieldDelta | FieldDone]
 class PartialJSON:
     """An incremental parser for one JSON text. `index`, `call_id` and `name` label its events.
 
-    1. Each character is read once, so the cost of a fragment does not grow with the text.
-    2. The `FieldDelta`s of a string join to its final value. Nothing shown is taken back, except
-       that a repeated key starts again and gets a second `FieldDone`.
-    3. Half an escape, half a surrogate pair and an unfinished number are held back.
-    4. An event or a snapshot never changes once it is handed out.
-    5. Every value gets a `FieldDone`, inner ones first and the root, at `()`, last. They are the
-       same however the text is split.
-    6. `feed` never raises. After invalid text it sets `error` and reports nothing more.
+    `feed` never raises: after invalid text it sets `error`, which `finish` raises. docs/ui.md
+    lists what its events and snapshots guarantee.
     """
 
     def __init__(self, index: int = 0, call_id: str = "", name: str = "") -> None:
@@ -136,7 +134,7 @@ class PartialJSON:
                     state, self._path = _COLON, self._base + (piece,)  # noqa: RUF005 (quicker)
                 at = end + 1
             elif state == _SCALAR:
-                end = _scalar_body(text, at).end()  # type: ignore[union-attr]
+                end = _scalar_body(text, at).end()
                 self._pieces.append(text[at:end])
                 if end < size:
                     state = self._end_scalar("".join(self._pieces), self._length - size + end, out)
@@ -170,7 +168,7 @@ class PartialJSON:
 
     def _unescape(self, text: str, at: int) -> tuple[str, int]:
         """As much of a string as can be shown, and where its closing quote is, or -1."""
-        end = _string_body(text, at).end()  # type: ignore[union-attr]
+        end = _string_body(text, at).end()
         piece: str = scanstring(text[at:end] + '"', 0)[0]
         is_closed = text[end : end + 1] == '"'
         if not is_closed and end < len(text):
@@ -239,7 +237,7 @@ class PartialJSON:
             inner = "".join(self._pieces)
             self._pieces = [inner]
         container, base, path = self._container, self._base, self._path
-        for outer, outer_base in reversed(self._outer):
+        for outer, outer_base in self._outer[::-1]:
             copy = container.copy()
             if inner is not None and type(copy) is dict:
                 copy[path[-1]] = inner
@@ -251,7 +249,7 @@ class PartialJSON:
 
 def _valid_length(token: str) -> int:
     """How much of a token could begin a number or a literal."""
-    return _scalar_start(token).end()  # type: ignore[union-attr]
+    return len(_scalar_start(token)[0])
 
 
 def _is_scalar(token: str) -> bool:

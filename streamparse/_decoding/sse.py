@@ -10,7 +10,9 @@ from .._model.errors import LimitError
 from .._model.limits import Limits
 
 LF, CR = b"\n\r"
-Fields = list[tuple[bytes, bytes]]
+Fields = dict[bytes, bytes]
+"""A frame's valid `id` and `retry`, and under `FOREIGN` a field that is none of the standard's."""
+FOREIGN = b""
 
 _SMALL_PIECE = 256  # held pieces grow to this size, so that tiny chunks do not cost an object each
 _USUAL_OPENING = r"(?:event: ?+(.*+)\n)?data: ?"
@@ -90,15 +92,19 @@ def read_frame(frames: bytes, start: int = 0) -> tuple[bytes, bytes | None, Fiel
         end = frames.find(LF, data_start)
         if frames[end + 1] == LF:
             return usual[1] or b"", frames[data_start:end], None, end + 2
-    name, lines, others = b"", [], []
+    name, lines, others = b"", [], {}
     while (end := frames.find(LF, start)) > start:
         field, _, value = frames[start:end].partition(b":")
+        value = value.removeprefix(b" ")
         if field == b"data":
-            lines.append(value.removeprefix(b" "))
+            lines.append(value)
         elif field == b"event":
-            name = value.removeprefix(b" ")
-        elif field:
-            others.append((field, value.removeprefix(b" ")))
+            name = value
+        elif field in (b"id", b"retry"):
+            if (0 not in value) if field == b"id" else (value.isdigit() and len(value) < 100):
+                others[field] = value
+        elif field.strip():
+            others[FOREIGN] = field
         start = end + 1
     return name, b"\n".join(lines) if lines else None, others, end + 1
 
@@ -159,11 +165,10 @@ class SSEDecoder:
 
     def _read_other(self, frame: bytes) -> ServerSentEvent | None:
         name, data, fields, _ = read_frame(frame)
-        for field, value in fields or ():
-            if field == b"id" and 0 not in value:
-                self.last_event_id = value.decode()
-            elif field == b"retry" and value.isdigit() and len(value) < 100:
-                self.retry = int(value)
+        if fields and b"id" in fields:
+            self.last_event_id = fields[b"id"].decode()
+        if fields and b"retry" in fields:
+            self.retry = int(fields[b"retry"])
         if data is None:
             return None
         return ServerSentEvent(name.decode() or "message", data.decode(), self.last_event_id)

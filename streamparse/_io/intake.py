@@ -34,7 +34,7 @@ CALLER_FAULTS = (
     ValueError,
 )
 GZIP_MAGIC = b"\x1f\x8b"
-_GZIP = zlib.MAX_WBITS | 16
+_GZIP = zlib.MAX_WBITS | 32  # with a gzip or a zlib header
 _ERROR_BODY_BYTES = 64 * 1024
 
 

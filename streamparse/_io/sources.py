@@ -20,8 +20,10 @@ class Source:
         inflates each chunk whole, however large it gets."""
         if response is not None and not (response.is_stream_consumed or response.is_closed):
             named = response.headers.get("content-encoding", "").lower().replace(",", " ").split()
-            if set(named) <= {"identity", "gzip"}:
-                self.is_raw, self.codings = True, [name for name in named if name == "gzip"]
+            codings = [name for name in named if name != "identity"]
+            # Deflate alone may lack its header, which httpx allows for.
+            if set(codings) <= {"gzip", "deflate"} and codings != ["deflate"]:
+                self.is_raw, self.codings = True, codings
 
     def chunks(self) -> Iterable[bytes]:
         given = self._given

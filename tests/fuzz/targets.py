@@ -1,0 +1,65 @@
+"""What the fuzzers check for any bytes, and the inputs that they start from."""
+
+import json
+
+from streamparse.recording import DEMO
+
+from .. import oracles, test_loader
+from .. import wire as w
+from ..paths import CASES, FIXTURES
+from ..test_sse import RULES, by_the_standard, decode
+
+
+def in_pieces(data):
+    return w.at_random(data, len(data), most=1 + len(data) % 7 * 60)
+
+
+def sse(data):
+    assert decode(in_pieces(data)) == by_the_standard(data)
+
+
+def paths(data):
+    for chunks in (in_pieces(data), w.by_event(data)):
+        oracles.check_both_paths_agree(chunks, fields=len(data) % 2 == 0, strict=len(data) % 5 == 0)
+    oracles.check_a_conversation_survives(data)
+
+
+def partial_json(data):
+    fragments = w.at_random(data.decode(errors="surrogateescape"), len(data), most=6)
+    oracles.check_partial_json_agrees_with_a_whole_parse(fragments)
+
+
+_REQUEST = {"method": "POST", "url": "https://api.example/v1/messages"}
+_ENTRY = {
+    "startedDateTime": "2027-01-01T00:00:00Z",
+    "request": _REQUEST | {"postData": {"text": '{"messages":[]}'}},
+    "response": {"status": 200, "content": {"text": w.reply().decode()}},
+    "timings": {"wait": 1},
+    "_eventSourceMessages": [{"time": 1}] * 3,
+}
+_FILES = [
+    *test_loader.FORMATS.values(),
+    (FIXTURES / "recording-v1.jsonl").read_bytes(),
+    DEMO.read_bytes()[:4000],
+    json.dumps({"log": {"entries": [_ENTRY]}}).encode(),
+    b"interactions:\n- request: {method: POST, uri: /v1/messages, body: '{}'}\n"
+    b"  response: {status: {code: 200}, body: {string: x}}",
+    test_loader.lines(
+        [{"custom_id": "a", "result": {"type": "succeeded", "message": test_loader.MESSAGES[0]}}]
+    ),
+    test_loader.log(
+        test_loader.said("a", test_loader.use("t1")), test_loader.answered("t1"), {"type": "result"}
+    ),
+    test_loader.bedrock.frames(test_loader.FIRST),
+    test_loader.HEADERS + w.reply(),
+]
+
+TARGETS = {
+    "sse": (sse, [stream for stream, _ in RULES.values()]),
+    "paths": (paths, [path.read_bytes() for case in CASES for path in sorted(case.glob("*.sse"))]),
+    "partial_json": (
+        partial_json,
+        [rb'{"a": ["x\n\ud83d\ude00", -1.5e3, true, null, {}], "a": 2}'],
+    ),
+    "loader": (oracles.check_file_raises_only_documented_errors, _FILES),
+}

@@ -1,0 +1,49 @@
+"""The Python examples in the docs run, page by page, against the packaged demo."""
+
+import re
+
+import pytest
+
+import streamparse
+from streamparse import bench, recording, ui
+
+from .paths import ROOT
+from .processes import serving
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+EXAMPLE = re.compile(r"^```python\n(.*?)^```", re.DOTALL | re.MULTILINE)
+
+
+@pytest.fixture(scope="module")
+def demo_url():
+    with serving(recording.DEMO, "--speed", 0) as url:
+        yield url
+
+
+@pytest.mark.parametrize(
+    "page", [p for p in PAGES if EXAMPLE.search(p.read_text("utf-8"))], ids=lambda p: p.name
+)
+def test_examples(page, demo_url, tmp_path, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", demo_url)
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "unused")
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    for example in EXAMPLE.findall(page.read_text("utf-8")):
+        exec(compile(example, page.name, "exec"), names)
+    for name in [name for name in names if name.startswith("test_")]:
+        names[name]()
+
+
+@pytest.mark.parametrize("module", [streamparse, recording, ui, bench])
+def test_every_public_name_is_documented(module):
+    text = "".join(page.read_text("utf-8") for page in PAGES)
+    assert [name for name in module.__all__ if not re.search(rf"[`.]{name}\b", text)] == []
+
+
+def test_links_lead_somewhere():
+    links = [
+        (page, link)
+        for page in PAGES
+        for link in re.findall(r"\]\(([^)#:]+)\)", page.read_text("utf-8"))
+    ]
+    assert [link for page, link in links if not (page.parent / link).exists()] == []
