@@ -86,3 +86,10 @@ def test_only_web_addresses_become_links():
     body = w.reply(w.whole(0, {"type": "text", "text": "a", "citations": citations}))
     kinds = [kind for kind, _ in shown(encode(sp.parse(body)))["states"]]
     assert kinds == ["source-document", "source-document", "text"]
+
+
+def test_an_input_that_the_reader_would_reject_goes_as_text():
+    message = shown(
+        encode(sp.parse(w.reply(w.call(0, "t1", input={"__proto__": {}}), reason="tool_use")))
+    )
+    assert (message["errors"], message["parts"][0]["input"]) == ([], '{"__proto__":{}}')

@@ -24,10 +24,11 @@ def test_an_invalid_input_is_dropped_and_kept_as_text(raw):
 
 
 @pytest.mark.parametrize("closing", [[], [w.stop(0)]])
-@pytest.mark.parametrize("reason", ["max_tokens", "tool_use"])
-def test_an_unfinished_input_never_runs(closing, reason):
+@pytest.mark.parametrize(("reason", "why"), [("max_tokens", "cut"), ("tool_use", "invalid")])
+def test_an_unfinished_input_never_runs(closing, reason, why):
     got = read(reply(w.call(0, "t1", '{"amount":12')[:-1], closing, reason=reason))
-    assert (got.dropped, got.pending) == ([("t1", "cut")], [])
+    assert (got.dropped, got.pending) == ([("t1", why)], [])
+    assert len(got.message.to_param()["content"]) == (why == "invalid")
     assert got.of(sp.BlockDone)[0].cut
 
 
@@ -150,3 +151,20 @@ def test_a_repeated_call_is_ready_once_and_goes_back_once():
 def test_a_result_sent_twice_pairs_once():
     got = read(reply(w.server_call(0, "s1"), w.result(1, "s1")), reply(w.result(0, "s1")))
     assert (got.ids(sp.CallFinished), got.notices) == (["s1"], ["result_without_call"])
+
+
+def test_a_call_that_is_still_open_is_not_announced_again():
+    body = reply(w.call(0, "t1"), reason="tool_use")
+    assert read(body, body).ids(sp.CallReady) == ["t1"]
+
+
+def test_a_result_ends_its_call_if_nothing_else_did():
+    got = read(reply(w.server_call(0, "s1", "{}")[:-1], w.result(1, "s1")))
+    assert (got.ids(sp.CallFinished), got.pending, got.notices) == (["s1"], [], ["missing_stop"])
+
+
+@pytest.mark.parametrize(("fragments", "ready"), [([], []), (["{}"], ["t1"])])
+def test_a_call_whose_input_may_have_come_as_text_does_not_run(fragments, ready):
+    *opening, closing = w.call(0, "t1", *fragments)
+    got = read(reply(opening, w.delta(0, "text_delta", text='{"a":1}'), closing, reason="tool_use"))
+    assert (got.ids(sp.CallReady), len(got.of(sp.Unknown))) == (ready, 1)

@@ -98,6 +98,7 @@ FINE = [
     history([TEXT], [answer("t")], thread={"type": "continue"}),
     tool(SEARCH, allowed_domains=["a.example/*/b"], blocked_domains=None),
     tool(FETCH),
+    history([{"type": "compaction", "tool_changes": [{}]}, SERVER]),
 ]
 
 

@@ -186,6 +186,51 @@ def test_a_running_call_gets_its_last_result_in_a_later_message():
     assert sp.check_request(request | {"tools": [{"type": "wait_20261101"}]}) == []
 
 
+@pytest.mark.parametrize("is_retried", [False, True])
+def test_a_last_result_that_comes_while_a_request_is_out(is_retried):
+    conversation = after(reply(w.call(0, "t1"), reason="tool_use"))
+    conversation.add_result("t1", "Started", status="running")
+    conversation.next_request()
+    conversation.add_result("t1", "Finished")
+    if not is_retried:
+        list(sp.parse(reply(w.text(0, "Waiting")), conversation))
+        conversation.add_user("And?")
+    messages = conversation.next_request()["messages"]
+    results = [[b["content"] for b in m["content"] if "content" in b] for m in messages[2::2]]
+    assert results == ([["Finished"]] if is_retried else [["Started"], ["Finished"]])
+
+
+def test_an_interrupted_compaction_is_forgotten():
+    conversation = after(compaction={"type": "summarize"})
+    conversation.feed(
+        w.sse(w.start(), w.whole(0, {"type": "compaction", "content": "a", "signature": "s"}))
+    )
+    conversation.interrupt()
+    conversation.add_user("More")
+    assert (outline(request := conversation.next_request()), "compaction" in request) == (
+        ["Go", "More"],
+        False,
+    )
+
+
+def test_no_event_follows_a_stop():
+    conversation, seen = after(), []
+    for event in sp.parse(
+        reply(w.text(0, "a", "b"), w.call(1, "t1"), reason="tool_use"), conversation
+    ):
+        seen.append(event.type)
+        if event.type == "text_delta":
+            conversation.interrupt()
+    assert seen == ["message_started", "block_started", "text_delta"]
+
+
+def test_the_sdks_own_option_objects_are_passed_on():
+    options = {"timeout": anthropic.Timeout(5), "extra_headers": {"x-a": anthropic.omit}}
+    conversation = after(tools=iter(REQUEST["tools"]), **options)
+    assert conversation.next_request() == REQUEST | options | {"stream": True}
+    assert "timeout" not in conversation.state()
+
+
 def test_results_that_cannot_be_sent_are_refused():
     with pytest.raises(ValueError, match="must be text"):
         after(TURNS["from code"][0]).add_result("t1", [{"type": "image"}])

@@ -40,6 +40,34 @@ FAILED = {
         "inside",
     ),
     "cut in a second message": (reply(HELLO) + b"event: mess", sp.TruncatedError, "inside"),
+    "stop reason in the start": (
+        sse(w.start(stop_reason="end_turn"), HELLO),
+        sp.TruncatedError,
+        "whole",
+    ),
+    "blocks after the stop reason": (sse(w.start(), w.end()[0], HELLO), sp.TruncatedError, "whole"),
+    "empty data": (
+        reply(b"event: content_block_delta\ndata: \n\n"),
+        sp.ProtocolError,
+        "unreadable",
+    ),
+    "lost data": (reply(b"event: content_block_delta\n{}\n\n"), sp.ProtocolError, "lost its data"),
+    "input for text": (
+        reply(HELLO[0], w.call(1, "t")[0], w.call(0, "t", "{}")[1]),
+        sp.ProtocolError,
+        "no call",
+    ),
+    "text as a number": (
+        reply(w.whole(0, {"type": "text", "text": 5})),
+        sp.ProtocolError,
+        "no string",
+    ),
+    "error of a bare type": (
+        reply(b'event: error\ndata: {"type":"api_error"}\n\n'),
+        sp.APIError,
+        "api_error",
+    ),
+    "empty error": (reply(b"event: error\ndata:\n\n"), sp.APIError, "error"),
     "only pings": (sse(w.PING) + b": hi\n\n", sp.TruncatedError, "before a message"),
     "cut JSON body": (b'{"type":"mess', sp.TruncatedError, "ends early"),
     "unreadable JSON": (reply(b"data: {oops}\n\n"), sp.ProtocolError, "oops"),
@@ -80,6 +108,19 @@ def test_failed(name):
     assert words in str(got.error)
     assert got.of(sp.Failed) == [got.events[-1]]
     assert read(body, reply(HELLO)).message.text == "Hello"
+
+
+@pytest.mark.parametrize(
+    "extra", [b"data: DONE\n\n", b"data: null\n\n", b"data:", b"event: done\n"]
+)
+def test_harmless_bytes_after_a_whole_message(extra):
+    got = read(reply(b"event: heartbeat\ndata: ok\n\n", HELLO) + extra)
+    assert (got.error, got.message.text) == (None, "Hello")
+
+
+def test_text_that_comes_inside_thinking_gets_a_block_of_its_own():
+    got = read(reply(w.thinking(0, "Hm")[:-1], HELLO[1:]))
+    assert (got.message.content[0].thinking, got.message.text) == ("Hm", "Hello")
 
 
 def test_late_text_and_a_late_signature_are_kept():

@@ -112,6 +112,7 @@ def test_every_format_as_people_save_it(format, saved):
         (lines(FIRST).decode().encode("utf-16-le"), recording.FileFormatError, "UTF-16"),
         (lines([{"choices": []}]), sp.ProtocolError, "OpenAI"),
         (b'data: {"candidates":[]}\n\n', sp.ProtocolError, "Gemini"),
+        (b'[{"type": "ping", "a": NaN}]', recording.FileFormatError, "NaN"),
         (b"[1, 2]", recording.FileFormatError, "no events"),
         (b'{"messages": []}', recording.FileFormatError, "is a request"),
         (b'{"log": {"entries": []}}', recording.FileFormatError, "no response"),
@@ -154,6 +155,36 @@ def test_bad_files_get_a_message_that_names_the_cause(data, kind, words):
 def test_a_failure_in_a_log_costs_only_its_own_response():
     got = read(w.sse(FIRST, w.start(), w.OVERLOADED, SECOND))
     assert (got.messages, type(got.error)) == (MESSAGES, sp.APIError)
+
+
+def test_appended_curl_outputs_are_separate_responses():
+    refused = b"HTTP/2 529\r\n\r\n" + json.dumps(w.OVERLOADED).encode()
+    data = refused + HEADERS + w.sse(FIRST) + HEADERS + w.sse(SECOND)
+    for source in (data, Trickle(data)):
+        got = read(source)
+        assert (got.messages, got.error.status, got.notices) == (MESSAGES, 529, [])
+
+
+@pytest.mark.parametrize("size", [1, 7, 100, 700])
+@pytest.mark.parametrize("line_end", [b"\n", b"\r\n"])
+def test_responses_are_told_apart_wherever_chunks_end(size, line_end):
+    bodies = [w.sse(FIRST), w.sse(SECOND)] * 2
+    chunks = w.split(b"".join(bodies).replace(b"\n", line_end), size)
+    found = [list(sp.parse(response)) for response in recording.load(chunks)]
+    assert found == [list(sp.parse(body)) for body in bodies]
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [
+        {"type": "result", "subtype": "error_during_execution"},
+        {"type": "system", "subtype": "init"},
+        said("e", {"type": "text", "text": "Overloaded"}, error="server_error"),
+    ],
+)
+def test_a_claude_code_run_that_broke_off_is_not_given_a_stop_reason(ending):
+    got = read(log(said("a", {"type": "text", "text": "Hel"}), ending, *streamed(FIRST)))
+    assert (got.messages, got.error.partial.text) == (MESSAGES[:1], "Hel")
 
 
 def test_each_line_of_a_batch_is_its_own_conversation():

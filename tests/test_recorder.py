@@ -1,4 +1,6 @@
+import contextvars
 import gzip
+import json
 import signal
 import subprocess
 import sys
@@ -13,10 +15,11 @@ import vcr
 
 import streamparse as sp
 from streamparse import recording
+from streamparse.recording._recorder import record_pipe
 
 from . import wire as w
 from .loopback import BREAK, HANG, Reply, refusal
-from .processes import streamparse
+from .processes import COMMAND, streamparse
 
 BODY = w.reply(w.text(0, "H?llo")).replace(b"?", "é".encode())
 PIECES = [BODY[: BODY.index(b"\xa9")], BODY[BODY.index(b"\xa9") :]]
@@ -29,7 +32,7 @@ REQUEST = {
 }
 WITH_SECRETS = REQUEST | {
     "mcp_servers": [
-        {"url": f"https://u:{KEY}2@mcp.example/?k={KEY}3", "authorization_token": "t0k3n"}
+        {"url": f"https://u:{KEY}2@mcp.example/?k={KEY}3", "authorization_token": "t0k3n-0123"}
     ],
     "system": f"The key is {KEY}, or sk-ant-api03-abcdefghij.",
 }
@@ -41,7 +44,7 @@ def path(tmp_path):
 
 
 def assert_holds_no_secret(text):
-    assert not [secret for secret in (KEY, "t0k3n", "sk-ant-api03", "crumb") if secret in text]
+    assert not [secret for secret in (KEY, "t0k3n-0123", "sk-ant-api03", "crumb") if secret in text]
 
 
 @pytest.mark.parametrize("library", [httpx, httpx2])
@@ -101,14 +104,14 @@ async def test_a_block_records_its_own_tasks_only_and_responses_do_not_mix(serve
 
 
 def test_no_credential_is_written(server, path):
-    token = Reply([b'{"access_token": "t0k3n"}'], headers={"content-type": "application/json"})
+    token = Reply([b'{"access_token": "t0k3n-0123"}'], headers={"content-type": "application/json"})
     server.replies = [
         refusal(401, "authentication_error", f"Bad key {KEY}", **{"set-cookie": "crumb"}),
         token,
     ]
     client = httpx.Client(headers={"x-api-key": KEY, "cookie": "crumb"})
     recorder = recording.record(client, path, redact=lambda request: request | {"model": "hidden"})
-    url = server.url.replace("//", "//me:t0k3n@")
+    url = server.url.replace("//", "//me:t0k3n-0123@")
     assert KEY in client.post(f"{url}/v1/messages?key={KEY}", json=WITH_SECRETS).text
     client.post(f"{url}/oauth/token", json={})
     recorder.close()
@@ -117,6 +120,55 @@ def test_no_credential_is_written(server, path):
     [response] = recording.load(path)
     assert (response.status_code, response.url) == (401, f"{server.url}/v1/messages")
     assert (response.request["model"], response.request["max_tokens"]) == ("hidden", 9)
+
+
+def test_secrets_that_an_error_echoes_are_blanked_and_content_is_not(server, path):
+    hit = {"type": "web_search_result", "url": "https://video.example/watch?v=1"}
+    content = {"messages": [{"content": [hit, "a placeholder"]}], "input_examples": [{"key": "a"}]}
+    server.answer = lambda request: Reply([json.dumps(request).encode()], 422)
+    with (
+        httpx.Client(headers={"x-api-key": "placeholder"}) as client,
+        recording.record(client, path),
+    ):
+        client.post(server.url, json=content | {"mcp_servers": WITH_SECRETS["mcp_servers"]})
+    assert_holds_no_secret(path.read_text())
+    assert next(recording.load(path)).request.items() >= content.items()
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        f"> x-api-key: {KEY}\n\n".encode() + BODY,
+        json.dumps({"request": {"headers": {"x-api-key": KEY}}}).encode(),
+        json.dumps({"error": {"message": "Bad key sk-ant-api03-abcdefghij"}}).encode(),
+        (b"HTTP/2 200\r\nset-cookie: crumb\r\n\r\n" + BODY) * 2,
+    ],
+    ids=["curl -v", "a log of requests", "an error", "curl -i twice"],
+)
+def test_no_credential_is_written_from_a_pipe(data, path):
+    assert streamparse("record", path, stdin=data).stdout == data
+    assert_holds_no_secret(path.read_text())
+
+
+def test_a_pipe_keeps_its_chunks_and_a_file_gets_no_times(path):
+    record_pipe(PIECES * 2, path, overwrite=False)
+    assert [chunk.data for chunk in next(recording.load(path)).chunks] == PIECES
+    path.with_name("saved").write_bytes(BODY * 2)
+    with path.with_name("saved").open("rb") as saved:
+        subprocess.run([*COMMAND, "record", path, "--overwrite"], stdin=saved, capture_output=True)
+    assert [row.first_text for row in recording.stats(path)] == [None, None]
+
+
+def test_a_block_in_a_generator_that_runs_in_changing_contexts(server, path):
+    def steps():
+        with httpx.Client() as client, recording.record(client, path):
+            for _ in range(2):
+                yield client.post(server.url, json=REQUEST)
+
+    server.replies, generator = [BODY] * 2, steps()
+    while contextvars.copy_context().run(next, generator, None):
+        pass
+    assert len(list(recording.load(path))) == 2
 
 
 def test_a_faulty_hook_costs_only_the_request_body(server, path, caplog):

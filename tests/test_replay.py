@@ -1,3 +1,4 @@
+import itertools
 import json
 import time
 
@@ -9,6 +10,7 @@ import pytest
 import streamparse as sp
 from streamparse import recording
 from streamparse.recording import Faults, ReplayTransport
+from streamparse.recording._matching import Matcher
 
 from . import wire as w
 from .paths import FIXTURES
@@ -153,6 +155,34 @@ def test_a_failure_and_its_retry(options, retries):
         "Héllo",
         retries,
     )
+
+
+def test_serve_keeps_conversations_apart_and_plays_a_failure_that_was_never_retried():
+    def asked(*texts):
+        roles = itertools.cycle(["user", "assistant"])
+        return {"messages": [{"role": next(roles), "content": text} for text in texts]}
+
+    def recorded(body, *texts):
+        return recording.Response(request=asked(*texts), chunks=[recording.Chunk(body)])
+
+    stopped = recorded(w.sse(w.start(), w.text(0, "Hel")), "a")
+    resumed = recorded(w.reply(w.text(0, "lo")), "a", "Hel", "Go on")
+    other = recorded(w.reply(w.text(0, "Hi")), "b")
+    matcher = Matcher([stopped, resumed, other])
+    for response in (stopped, resumed, other):
+        assert matcher.response_for(response.request) is response
+    assert matcher.response_for(asked("a", "Hel", "Go on", "lo", "More")) is None
+
+
+def test_errors_reach_a_client_that_does_not_stream_as_errors():
+    errored = {"custom_id": "a", "result": {"type": "errored", "error": w.OVERLOADED}}
+    overloading = ReplayTransport(WHOLE, faults=Faults(overload=True))
+    for transport in (ReplayTransport(json.dumps(errored).encode()), overloading):
+        client = anthropic.Anthropic(
+            api_key="k", http_client=httpx2.Client(transport=transport), max_retries=0
+        )
+        with pytest.raises(anthropic.OverloadedError):
+            client.messages.create(**ASK)
 
 
 def test_stats_show_recorded_times_and_no_others():

@@ -3,6 +3,7 @@
 import itertools
 import socket
 import threading
+import time
 
 import anthropic
 import anyio
@@ -120,7 +121,11 @@ def test_betas_new_keys_and_the_hook(play, server):
 
 
 def test_failures_before_content_are_retried(play, server):
-    server.replies = [refusal(529, "overloaded_error"), w.sse(w.start(), w.OVERLOADED), HELLO]
+    server.replies = [
+        refusal(529, "overloaded_error"),
+        w.sse(w.start(), w.text(0)[0], w.OVERLOADED),
+        HELLO,
+    ]
     got = play()
     assert (got.error, got.notices, got.text) == (None, ["retry", "retry"], "Hello")
     assert not got.of(sp.Failed)
@@ -169,11 +174,33 @@ def test_responses_are_capped(play, server):
     )
 
 
-@pytest.mark.parametrize("filler", [w.frame(w.PING), b": alive\n\n", HANG])
+@pytest.mark.parametrize(
+    "filler", [w.frame(w.PING), b"event: ping\ndata: {}\n\n", b": alive\n\n", HANG]
+)
 def test_a_stream_without_progress_times_out(filler, play, server):
     server.replies = [Reply(itertools.chain([OPENING], [filler, 0.01] * 3000))]
-    got = play(progress_timeout=0.15)
+    got = play(progress_timeout=0.4)
     assert (type(got.error), got.error.partial.text) == (sp.TruncatedError, "Hel")
+
+
+def test_pings_after_a_whole_message_are_no_failure(play, server):
+    server.replies = [Reply([HELLO, *[w.frame(w.PING), 0.01] * 3000])]
+    got = play(progress_timeout=0.5)
+    assert (got.error, got.parser.end_reason) == (None, "end_turn")
+
+
+@pytest.mark.parametrize("before_the_headers", [True, False])
+def test_a_stop_before_the_first_byte_holds(before_the_headers, play, server):
+    conversation = sp.Conversation(REQUEST)
+
+    def stopped():
+        time.sleep(0.05)
+        conversation.interrupt()
+        yield TURNS["round trip"][0]
+
+    server.answer = lambda request: Reply(list(stopped()) if before_the_headers else stopped())
+    got = play(conversation)
+    assert (got.events, conversation.end_reason, len(server.requests)) == ([], "interrupted", 1)
 
 
 def test_a_stop_from_inside_the_loop_ends_the_turn(kind, server):

@@ -136,7 +136,7 @@ def test_api_errors(reply, error_type, retryable, words, server):
 @pytest.mark.parametrize(
     ("coding", "data"),
     [
-        ("gzip", gzip.compress(BODY)),
+        ("gzip", gzip.compress(BODY) + b"\r\n"),
         ("gzip", gzip.compress(BODY[:99]) + gzip.compress(BODY[99:])),
         ("gzip, gzip", gzip.compress(gzip.compress(BODY))),
         ("deflate", zlib.compress(BODY)),

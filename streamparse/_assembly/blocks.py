@@ -132,6 +132,8 @@ class ThinkingBuilder(Builder[ThinkingBlock]):
 class CallBuilder(Builder[ToolCall]):
     delta_type: ClassVar[str] = "input_json_delta"
     delta_field: ClassVar[str] = "partial_json"
+    had_stray_text = False
+    """Whether another kind of delta came, which may have been the input."""
     odd_input = ""
     """The text of an `input` that the start block gave as something other than an object."""
 
@@ -148,13 +150,13 @@ class CallBuilder(Builder[ToolCall]):
         if cut:
             self.block = self._spoiled(text)
             return True
-        if not text.strip(" \t\r\n") and not (text := self.odd_input):
+        if not text.strip(" \t\r\n") and not (text := self.odd_input) and not self.had_stray_text:
             return False  # the start block's input stands
         value: Any = None
         try:
             value = strict_json.decode(text)
         except (ValueError, LimitError) as error:
-            cut = isinstance(error, strict_json.Unfinished)
+            cut = bool(text) and isinstance(error, strict_json.Unfinished)
         is_valid = isinstance(value, dict)
         self.block = replace(self.block, input=value) if is_valid else self._spoiled(text)
         return cut

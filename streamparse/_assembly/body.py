@@ -25,6 +25,7 @@ _CONTENT_EVENTS = ("content_block_start", "content_block_delta")
 _BLOCK_EVENTS = (*_CONTENT_EVENTS, "content_block_stop")
 _CLOSING_EVENTS = ("content_block_stop", "message_delta", "message_stop")
 _KNOWN_EVENTS = ("ping", "message_start", *_CONTENT_EVENTS, *_CLOSING_EVENTS)
+_NAMES_THAT_MATTER = ("", "message", *_KNOWN_EVENTS)
 
 
 class Body:
@@ -35,6 +36,7 @@ class Body:
         self.ended: Message | None = None
         """The last message that ended, whole or cut."""
         self.has_events = False
+        self.is_aborted = False
         self.is_over = False
         """Whether it failed or was given up, so that reading more of it is no use."""
         self.room = options.limits.message_bytes
@@ -46,8 +48,10 @@ class Body:
         """What came before the first event, in case the body is no event stream."""
         self._first_unknown: JSONObject | None = None
 
-    def read_foreign(self, frame: bytes, out: list[Event]) -> None:
+    def read_foreign(self, frame: bytes, name: bytes, out: list[Event]) -> None:
         """Lines that are not SSE are no event, but may show that the body is something else."""
+        if name.startswith(b"content_block"):
+            raise ProtocolError(f"an event has lost its data: {excerpt(frame)}")
         if not self.has_events:
             self._preamble += frame
         elif frame.lstrip().startswith(b"{"):  # gateways append a bare error body
@@ -70,7 +74,9 @@ class Body:
         if not is_clean:
             field = PIECE_KEYS.get(nested_text(event, "delta", "type") or "", "")
             halves, event = nested_text(event, "delta", field), strict_json.scrub(event)
-        kind = event.get("type") or self._infer_type(event, name, out)
+        kind = event.get("type")
+        if not kind or (name == b"error" and kind not in _KNOWN_EVENTS):
+            kind = self._infer_type(event, name, out)
         building = self.building
         key = event.get("index")
         if building is None:
@@ -166,7 +172,7 @@ class Body:
         out.append(MessageDone(self.ended))
 
     def _infer_type(self, event: JSONObject, name: bytes, out: list[Event]) -> str | None:
-        if event.get("error") or name == b"error":
+        if name == b"error" or non_events.is_error(event):
             return "error"
         kind = name.decode(errors="replace")
         if kind not in _KNOWN_EVENTS:
@@ -181,5 +187,9 @@ class Body:
             out.append(self._options.notice("end_marker", "the stream holds a [DONE] marker"))
         elif name == b"ping":
             out += self._options.notice("odd_ping", "a ping holds no JSON object"), _PING
-        elif not data.isspace():
-            raise ProtocolError(f"an event holds unreadable JSON ({why}): {excerpt(data)}")
+        elif data.strip() or name.startswith(b"content_block"):
+            is_foreign = name.decode(errors="replace") not in _NAMES_THAT_MATTER
+            is_trailing = self.ended and not self.building and b"{" not in data
+            if not (is_foreign or is_trailing):
+                raise ProtocolError(f"an event holds unreadable JSON ({why}): {excerpt(data)}")
+            out.append(self._options.notice("stray_text", f"skipped {excerpt(data)}"))

@@ -37,6 +37,10 @@ class MessageBuilder:
         self.latest: Builder[Block] | None = None
         """The open block that the next delta is likeliest to be for."""
         self.was_restarted = False
+        self._has_said_why = False
+        """Whether a `message_delta` with a stop reason came after the last block began."""
+        self._unfinished: list[ToolCall] = []
+        """Calls whose JSON ended early. What comes next shows if they are cut or invalid."""
         self._calls = calls
         self._options = options
         self._blocks: list[Builder[Block]] = []
@@ -49,7 +53,7 @@ class MessageBuilder:
 
     @property
     def lacks_only_its_stop(self) -> bool:
-        return bool(nested_text(self.head, "stop_reason")) and not self._open
+        return self._has_said_why and not self._open
 
     def snapshot(self, cut: bool = False) -> Message:
         content = [builder.snapshot() for builder in self._blocks]
@@ -73,6 +77,9 @@ class MessageBuilder:
                 out.append(self._options.notice("odd_input", "a call's input is not an object"))
                 is_text = isinstance(given, str)
                 builder.odd_input = given if is_text else strict_json.encode(given).decode()
+        if self._unfinished:
+            self._drop_unfinished("cut" if block.type == "fallback" else "invalid", out)
+        self._has_said_why = False
         if self.head.get("incomplete_content"):
             self.head["incomplete_content"] = []
         self._blocks.append(builder)
@@ -104,9 +111,10 @@ class MessageBuilder:
         else:
             events = builder.append(piece)
         if events is None:
-            if delta_type in PIECE_KEYS:
-                self._note_misfit(builder, delta_type, piece, out)
-            out.append(Unknown(event))
+            if delta_type in PIECE_KEYS and self._rehouse(builder, delta, out):
+                self.apply_delta(key, event, halves, out)
+            else:
+                out.append(Unknown(event))
         elif not event.get("replayed"):
             out += events
 
@@ -138,6 +146,7 @@ class MessageBuilder:
                 out.append(Unknown(event))
             else:
                 head[name] = value
+                self._has_said_why |= name == "stop_reason" and bool(value)
 
     def complete(self, out: list[Event]) -> Message:
         """The response says that it is over: settle its open blocks and its client calls."""
@@ -146,9 +155,11 @@ class MessageBuilder:
             raise TruncatedError("the message ended without a stop reason")
         cut = reason not in _STOPS_THAT_CUT_NOTHING
         for key in list(self._open):
-            if not cut:
-                out.append(self._options.notice("missing_stop", f"block {key!r} never ended"))
-            self._close(key, cut, out)
+            if cut:
+                self._close(key, True, out)
+            else:
+                self._close_unstopped(key, out)
+        self._drop_unfinished("invalid" if reason in STOPS_THAT_RUN_CALLS else "cut", out)
         client_calls = [call for call in self._calls.tentative if call.kind == "client"]
         if client_calls and reason == "end_turn":
             detail = "the stop reason is end_turn, but client calls are waiting"
@@ -164,7 +175,8 @@ class MessageBuilder:
         """The response failed: cut its open blocks, and put the open calls back as they were."""
         unfinished = [self._settle(key, True, out)[0] for key in list(self._open)]
         out += [CallDropped(call, reason) for call in self._calls.roll_back()]
-        out += [CallDropped(call, "cut") for call in unfinished if isinstance(call, ToolCall)]
+        self._unfinished += [call for call in unfinished if isinstance(call, ToolCall)]
+        self._drop_unfinished("cut", out)
         return self.snapshot(cut=True)
 
     def _settle(
@@ -185,8 +197,19 @@ class MessageBuilder:
                 self._open_call(block, out)
             elif self._calls.is_tentative(block.id):
                 raise _two_calls_with_one_id(block)
+            elif cut:
+                self._unfinished.append(block)
             else:
-                out.append(CallDropped(block, "cut" if cut else "invalid"))
+                out.append(CallDropped(block, "invalid"))
+
+    def _close_unstopped(self, key: WireIndex, out: list[Event]) -> None:
+        out.append(self._options.notice("missing_stop", f"block {key!r} never ended"))
+        self._close(key, False, out)
+
+    def _drop_unfinished(self, reason: DropReason, out: list[Event]) -> None:
+        for call in self._unfinished:
+            out.append(CallDropped(call, reason))
+        self._unfinished.clear()
 
     def _withdraw(self, key: WireIndex, out: list[Event]) -> None:
         """A block that ends as `incomplete` moves from `content` to `incomplete_content`."""
@@ -209,13 +232,20 @@ class MessageBuilder:
             if is_from_this_response and earlier != call:
                 raise _two_calls_with_one_id(call)
             out.append(self._options.notice("repeated_call", f"call {call.id!r} is already open"))
-            if is_from_this_response:
+            if earlier == call:
                 return
         self._calls.open(call)
         if call.kind != "client":
             out.append(CallReady(call))
 
     def _pair(self, result: ToolResult, out: list[Event]) -> None:
+        before = self._blocks[-2] if len(self._blocks) > 1 else None
+        if (
+            isinstance(before, CallBuilder)
+            and before.is_open
+            and before.block.id == result.tool_use_id
+        ):
+            self._close_unstopped(before.key, out)
         if call := self._calls.close(result.tool_use_id):
             out.append(CallFinished(call, result))
         else:
@@ -225,6 +255,7 @@ class MessageBuilder:
     def _fall_back(self, wire: JSONObject, out: list[Event]) -> None:
         for key in list(self._open)[:-1]:
             self._close(key, True, out)
+        self._drop_unfinished("cut", out)
         self._drop(self._calls.tentative, "fallback", out)
         if model := nested_text(wire, "to", "model"):
             self.head["model"] = model
@@ -271,13 +302,23 @@ class MessageBuilder:
         self.start_block(key, {"type": family, family: ""}, out)
         return self._open[key]
 
-    def _note_misfit(
-        self, builder: Builder[Block], delta_type: str, piece: Any, out: list[Event]
-    ) -> None:
-        if piece is not None:
+    def _rehouse(self, builder: Builder[Block], delta: JSONObject, out: list[Event]) -> bool:
+        """For a delta that does not fit its block. Returns whether a block was opened for it."""
+        delta_type = delta["type"]
+        family = PIECE_KEYS[delta_type]
+        if not isinstance(piece := delta.get(family), str | None):
             raise ProtocolError(f"a {delta_type} holds no string: {excerpt(str(piece))}")
+        is_input = delta_type == CallBuilder.delta_type
+        if piece and is_input and any(isinstance(b, CallBuilder) for b in self._open.values()):
+            raise ProtocolError(f"tool input came for block {builder.index}, which is no call")
         detail = f"a {delta_type} does not fit block {builder.index}"
         out.append(self._options.notice("misfit_delta", detail))
+        if piece and isinstance(builder, CallBuilder):
+            builder.had_stray_text = True
+        elif piece and builder.delta_type and not is_input:  # text in thinking, or the reverse
+            self.start_block(builder.key, {"type": family, family: ""}, out)
+            return True
+        return False
 
 
 def _read_block(wire: Any) -> Block:
@@ -286,6 +327,8 @@ def _read_block(wire: Any) -> Block:
         raise ProtocolError(f"a block has no type: {excerpt(str(wire))}")
     if block_type in _CALL_TYPES and not (nested_text(wire, "id") and nested_text(wire, "name")):
         raise ProtocolError(f"a call has no id or no name: {excerpt(str(wire))}")
+    if block_type in ("text", "thinking") and not isinstance(wire.get(block_type), str | None):
+        raise ProtocolError(f"a {block_type} block holds no string: {excerpt(str(wire))}")
     return block_from_wire(wire)
 
 

@@ -2,6 +2,7 @@
 
 import re
 from codecs import BOM_UTF16_BE, BOM_UTF16_LE
+from typing import Any
 
 from .._decoding import strict_json
 from .._decoding.sse import read_frame
@@ -27,7 +28,16 @@ def may_hold_content(cut_frame: bytes, is_inside_message: bool) -> bool:
     """Whether losing this frame matters. Losing a ping or the last word of a stream does not."""
     if is_inside_message:
         return bool(re.search(rb"content_|message_d|message_sta|error", cut_frame))
-    return not re.search(rb"data: ?\[|ping|message_sto", cut_frame[:40])
+    if re.search(rb"ping|message_sto", cut_frame[:40]):
+        return False
+    return b"event: message_start".startswith(cut_frame) or bool(
+        re.search(rb"{|_start|error", cut_frame)
+    )
+
+
+def is_error(untyped: Any) -> bool:
+    """Gateways and Bedrock send errors that have no `type`."""
+    return bool(nested(untyped, "error") or nested_text(untyped, "message"))
 
 
 def read_document(body: bytes) -> bytes:
@@ -44,7 +54,7 @@ def read_document(body: bytes) -> bytes:
         kind = nested(document, "type")
         if kind == "message":
             return body
-        if kind == "error" or nested(document, "error") or nested_text(document, "message"):
+        if kind == "error" or is_error(document):
             raise APIError.from_body(document)
     raise ProtocolError(f"the body is no event stream; it begins {excerpt(body.rstrip())}")
 
@@ -52,5 +62,7 @@ def read_document(body: bytes) -> bytes:
 def foreign_stream(first_event: JSONObject) -> ProtocolError:
     is_openai = "choices" in first_event or str(first_event.get("type")).startswith("response.")
     whose = "OpenAI's" if is_openai else "Gemini's" if "candidates" in first_event else "another"
-    shown = excerpt(strict_json.encode(first_event))
-    return ProtocolError(f"the stream is in {whose} format, not Claude's; it begins {shown}")
+    keys = excerpt(", ".join(first_event))  # not its values, which might be credentials
+    return ProtocolError(
+        f"the stream is in {whose} format, not Claude's; its first keys are {keys}"
+    )

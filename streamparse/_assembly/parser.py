@@ -105,13 +105,14 @@ class Parser:
     def abort(self) -> list[Event]:
         """Give up this body, as a Stop button does: a failure's clean-up, without raising."""
         out: list[Event] = []
+        body = self._body
         if self._has_begun:
-            body = self._body
             if self._error is None and (body.building or body.ended is None):
                 body.abandon("cancelled", out)
                 out.append(Failed("aborted", "the response was given up", retryable=False))
-            body.is_over, self._earlier_message = True, body.ended
-            self._await_body()
+            self._earlier_message = body.ended
+        body.is_over = body.is_aborted = True  # a loop may be waiting for its first byte
+        self._await_body()
         return out
 
     def add_result(
@@ -191,10 +192,10 @@ class Parser:
             self._spend(max(at - start, _LEAST_CHARGE), at - start - 2)
             if body.building is None:
                 self._dialect = frames[start : start + _DIALECT_BYTES]
-            if data:
+            if data is not None:
                 body.read_json(data, out, name)
             elif others and FOREIGN in others:
-                body.read_foreign(frames[start:at], out)
+                body.read_foreign(frames[start:at], name, out)
             head = self._predict()
         self._head = head
 

@@ -35,6 +35,15 @@ class _Turn(NamedTuple):
 
 
 def check_messages(messages: list[JSONObject], request: JSONObject) -> Iterator[Problem]:
+    every = [block for message in messages for block in objects_in(message.get("content"))]
+    problems = _check_history(messages, request)
+    if any(block.get("type") == "tool_addition" or block.get("tool_changes") for block in every):
+        # Tools that the history declares are not followed here.
+        return (p for p in problems if p.code not in ("tool_gone", "running_without_wait"))
+    return problems
+
+
+def _check_history(messages: list[JSONObject], request: JSONObject) -> Iterator[Problem]:
     turns = list(_turns(messages))
     is_resuming = bool(nested(request, "resumption", "token"))
     for position, message in enumerate(messages):

@@ -12,7 +12,7 @@ from .._model.message import Message, plain_history
 from .._model.wire import STOPS_THAT_RUN_CALLS, JSONObject, answered_id, call_kind, nested, plain
 from . import state as saved_form
 from .history import History
-from .settings import Settings
+from .settings import Settings, client_objects
 from .usage import total_usage
 
 _STOPS_THAT_DISCARD = ("refusal", "schema_enforcement_failed")
@@ -27,6 +27,7 @@ class Conversation(Parser):
     """
 
     def __init__(self, request: Mapping[str, Any], **parser_options: Any) -> None:
+        self._unsaved = client_objects(request)
         self._settings = Settings.from_request(request)
         self._history = History(plain_history(request.get("messages", ())))
         super().__init__(self._history.messages, **parser_options)
@@ -41,6 +42,7 @@ class Conversation(Parser):
         history = self._history
         copy = History(history.messages.copy(), history.results.copy(), history.updates.copy())
         copy.place_results()
+        copy.place_updates()
         return plain(copy.messages)
 
     @property
@@ -50,7 +52,8 @@ class Conversation(Parser):
 
     def next_request(self) -> JSONObject | None:
         """A streaming request to send, which the caller may edit, or None if the turn is over."""
-        return plain(self._next_request())
+        request = self._next_request()
+        return request and {k: v if k in self._unsaved else plain(v) for k, v in request.items()}
 
     def add_result(
         self, tool_use_id: str, content: Any, *, is_error: bool = False, status: str | None = None
@@ -74,8 +77,9 @@ class Conversation(Parser):
         out = self.abort()
         if self.end_reason is None:
             self.end_reason = "interrupted"
-            if self.responses and self.responses[-1].cut:
+            if self.responses and self.responses[-1].cut and not self._settings.get("compaction"):
                 self._keep_cut(self.responses[-1], out)
+            self._settings.drop_single_use_keys()
         self._cancel_calls(out)
         return out
 
@@ -130,7 +134,8 @@ class Conversation(Parser):
         if missing := self.calls_to_run:
             raise ValueError(f"{_names(missing)} without a result: call add_result first")
         self._place_results()
-        return self._settings.build(self._history.messages)
+        self._history.place_updates()
+        return self._settings.build(self._history.messages) | self._unsaved
 
     def _place_results(self) -> None:
         if not self._settings.is_resuming:  # a token continues the assistant's message

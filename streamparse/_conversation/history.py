@@ -4,6 +4,7 @@ from msgspec import Struct
 
 from .._model.wire import (
     JSONObject,
+    answered_id,
     call_kind,
     objects_in,
     unanswered_ids,
@@ -39,7 +40,7 @@ class History(Struct):
     def add_user(self, content: str | list[JSONObject]) -> None:
         self.place_results()
         self.messages.append({"role": "user", "content": content})
-        self.place_results()
+        self.place_updates()
 
     def place_results(self) -> None:
         """Put each result at the front of the user message after its call, in the calls' order."""
@@ -53,8 +54,12 @@ class History(Struct):
             if answers:
                 self._answer_at(end, answers)
             at = max(at - 1, 0)
-        if self.updates and messages and messages[-1].get("role") == "user":
-            self._answer_at(len(messages) - 1, list(self.updates.values()))
+
+    def place_updates(self) -> None:
+        """Only a message that the API has not answered yet can carry them."""
+        if self.updates and self.messages and (last := self.messages[-1]).get("role") == "user":
+            rest = [block for block in _blocks_of(last) if answered_id(block) not in self.updates]
+            self.messages[-1] = {**last, "content": [*self.updates.values(), *rest]}
             self.updates.clear()
 
     def remove_open_server_calls(self) -> set[str]:

@@ -1,6 +1,6 @@
 """Everything in a request but its messages, and how responses change it."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from typing import Any, Self
 
 from msgspec import Struct
@@ -20,7 +20,7 @@ class Settings(Struct):
 
     @classmethod
     def from_request(cls, request: Mapping[str, Any]) -> Self:
-        settings = cls(plain(given_keys(request, leave_out="messages")))
+        settings = cls(plain(given_keys(request, leave_out={"messages", *client_objects(request)})))
         if settings.get("thread"):
             raise ValueError(
                 "a request with `thread` keeps its history on the server, but a Conversation "
@@ -45,12 +45,9 @@ class Settings(Struct):
 
     def follow(self, message: Message) -> None:
         """Prepare the request that comes after this whole response."""
-        for key in ("compaction", "fallback_credit_token"):
-            _holder(self.request, key).pop(key, None)
-        self.changes.pop("resumption", None)
+        self.drop_single_use_keys()
         is_paused = message.stop_reason == "pause_turn"
         if nested(resumption := self.get("resumption"), "type") == "enabled":
-            resumption.pop("token", None)
             if message.resumption_token and message.stop_reason != "refusal":
                 self.changes["resumption"] = resumption | {"token": message.resumption_token}
             elif is_paused:
@@ -61,6 +58,13 @@ class Settings(Struct):
             kept = {key: value for key, value in choice.items() if key != "name"}
             self.changes["tool_choice"] = kept | {"type": "auto"}
         self.note_container(message, as_string=is_paused and not self.is_resuming)
+
+    def drop_single_use_keys(self) -> None:
+        for key in ("compaction", "fallback_credit_token"):
+            _holder(self.request, key).pop(key, None)
+        self.changes.pop("resumption", None)
+        if isinstance(resumption := self.get("resumption"), dict):
+            resumption.pop("token", None)
 
     def note_container(self, message: Message | None, as_string: bool = False) -> None:
         seen = nested_text(message and message.extra, "container", "id")
@@ -74,13 +78,25 @@ class Settings(Struct):
         self.note_container(None)
 
 
-def given_keys(request: Mapping[str, Any], leave_out: str = "") -> JSONObject:
+def given_keys(request: Mapping[str, Any], leave_out: Container[str] = ()) -> JSONObject:
     """The request without the SDK's markers for a value that was not given."""
     return {
         key: value
         for key, value in request.items()
-        if key != leave_out and type(value).__name__ not in _SDK_BLANKS
+        if key not in leave_out and type(value).__name__ not in _SDK_BLANKS
     }
+
+
+def client_objects(request: Mapping[str, Any]) -> JSONObject:
+    """The SDK's options that hold objects of its own. They are passed on, but cannot be saved."""
+    given = given_keys(request)
+    is_object = {
+        "timeout": not isinstance(given.get("timeout"), int | float | None),
+        "extra_headers": any(
+            type(v) is not str for v in (given.get("extra_headers") or {}).values()
+        ),
+    }
+    return {key: given[key] for key in is_object if is_object[key]}
 
 
 def _holder(request: JSONObject, key: str) -> JSONObject:

@@ -75,13 +75,13 @@ def _decode_bad_unicode(data: bytes | str, refusal: ValueError) -> Any:
     """msgspec refuses bad Unicode, which the standard library lets through."""
     text = data if isinstance(data, str) else data.decode(errors="replace")
     try:
-        return json.loads(text, parse_constant=_finite, parse_float=_finite)
+        return json.loads(text, parse_constant=finite, parse_float=finite)
     except ValueError as error:
         kind = Unfinished if "truncated" in str(refusal) else ValueError
         raise kind(str(error)) from None
 
 
-def _finite(literal: str) -> float:
+def finite(literal: str) -> float:
     if not math.isfinite(number := float(literal)):
         raise ValueError(f"{literal[:40]} is not a finite number")
     return number

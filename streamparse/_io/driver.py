@@ -7,10 +7,10 @@ from contextlib import contextmanager
 from typing import Any, TypeAlias
 
 from .._conversation.conversation import Conversation
-from .._model.blocks import ToolCall
+from .._model.blocks import Block, TextBlock, ThinkingBlock, ToolCall
 from .._model.errors import APIError, LimitError, StreamError, ToolError, TruncatedError
 from .._model.events import Event, Failed, Notice, Ping
-from .._model.wire import JSONObject, plain
+from .._model.wire import JSONObject
 from . import clients
 from .intake import CALLER_FAULTS, Intake
 
@@ -18,7 +18,7 @@ Tool: TypeAlias = Callable[[ToolCall], Any]
 
 IDLE = (Ping(),)
 """Stands for a chunk that gave no event, such as a gateway's keep-alive comment."""
-WATCHED = frozenset({Ping, Failed})
+WATCHED = frozenset({Ping, Notice, Failed})
 
 _FIRST_BACKOFF = 0.5
 _LONGEST_BACKOFF = 8.0
@@ -67,11 +67,10 @@ class Driver:
                 yield call
 
     def next_request(self) -> JSONObject:
-        request = self.conversation._next_request() or {}
-        if self._edit_request:
-            request = plain(request)
-            request = self._edit_request(request) or request
-        return request
+        if self._edit_request is None:
+            return self.conversation._next_request() or {}  # nothing can change it, so no copy
+        request = self.conversation.next_request() or {}
+        return self._edit_request(request) or request
 
     def connect(self, request: JSONObject) -> Any:
         """The client's context manager for a request."""
@@ -80,14 +79,16 @@ class Driver:
         self._earlier_responses = len(self.conversation.responses)
         return clients.connect(self._client, request, self._progress_timeout)
 
-    def watch(self, event: Event, has_progressed: bool) -> list[Event]:
+    def watch(self, event: Event, chunk: bytes, has_progressed: bool) -> list[Event]:
         """What to give for a `WATCHED` event. `has_progressed`: others came since the last one."""
         out: list[Event] = [] if event is IDLE[0] else [event]
-        if has_progressed:
+        if has_progressed or b"content_block_delta" in chunk:  # some deltas give no event
             self._quiet_since = time.monotonic()
         elif (limit := self._progress_timeout) and time.monotonic() - self._quiet_since > limit:
             error = TruncatedError(f"the stream made no progress for {limit:g} seconds")
-            out += self.conversation.fail(error)
+            body = self.conversation._body
+            is_whole = body.ended is not None and not (body.building or body.is_over)
+            out += self.conversation.abort() if is_whole else self.conversation.fail(error)
         return list(_unless_failed(out))
 
     def end(self, intake: Intake) -> Iterator[Event]:
@@ -104,7 +105,9 @@ class Driver:
         if error is not failure:
             error.__cause__ = failure
             was_retried = clients.is_sdk(self._client) and self._client.max_retries > 0
-        has_content = error.partial is not None and bool(error.partial.content)
+        has_content = error.partial is not None and any(
+            map(_shows_something, error.partial.content)
+        )
         is_answered = any(not m.cut for m in self.conversation.responses[self._earlier_responses :])
         asked = error.retry_after if isinstance(error, APIError) else None
         if (
@@ -149,6 +152,13 @@ class Driver:
 
     def _is_open(self, call: ToolCall) -> bool:
         return self.conversation._calls.get(call.id) is not None
+
+
+def _shows_something(block: Block) -> bool:
+    match block:
+        case TextBlock(text="") | ThinkingBlock(thinking=""):
+            return False
+    return True
 
 
 def _unless_failed(events: Iterable[Event]) -> Iterator[Event]:

@@ -143,7 +143,7 @@ class Inflater:
 
     def feed(self, chunk: bytes) -> Iterator[bytes]:
         is_full = False
-        while chunk or is_full:
+        while (chunk := chunk if self._is_inside_member else chunk.lstrip(b"\r\n\0")) or is_full:
             try:
                 piece = self._member.decompress(chunk, READ_SIZE)
             except zlib.error as error:

@@ -23,8 +23,10 @@ def parse(source: Any, parser: Parser | None = None) -> Generator[Event, None, N
         for chunk in chunks:
             if body.is_over:  # a Stop came while this waited
                 break
-            for event in feed(chunk):  # noqa: UP028 (quicker than `yield from` for one item)
+            for event in feed(chunk):
                 yield event
+                if body.is_aborted:
+                    break
             if body.is_over:
                 break
         else:
@@ -45,6 +47,8 @@ async def aparse(source: Any, parser: Parser | None = None) -> AsyncGenerator[Ev
                 break
             for event in feed(chunk):
                 yield event
+                if body.is_aborted:
+                    break
             if body.is_over:
                 break
         else:

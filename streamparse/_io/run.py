@@ -112,16 +112,20 @@ def _drive(driver: Driver) -> Generator[Event, None, None]:
         request, has_progressed = driver.next_request(), True
         try:
             with driver.connect(request) as response:
+                if not driver.has_request:  # a Stop came while this waited
+                    return
                 source = Source(response)
                 with (intake := Intake.of(source, driver.conversation, IDLE)) as (feed, body):
                     for chunk in source.chunks():
                         for event in () if body.is_over else feed(chunk) or IDLE:
                             if type(event) in WATCHED:
-                                yield from driver.watch(event, has_progressed)
+                                yield from driver.watch(event, chunk, has_progressed)
                                 has_progressed = False
                             else:
                                 has_progressed = True
                                 yield event
+                            if body.is_aborted:
+                                break
                         if body.is_over:
                             break
             yield from driver.end(intake)
@@ -152,17 +156,21 @@ async def _adrive(driver: Driver, tasks: "TaskGroup") -> AsyncGenerator[Event, N
         request, has_progressed = driver.next_request(), True
         try:
             async with driver.connect(request) as response:
+                if not driver.has_request:  # a Stop came while this waited
+                    return
                 source = Source(response)
                 with (intake := Intake.of(source, driver.conversation, IDLE)) as (feed, body):
                     async for chunk in source.async_chunks():
                         for event in () if body.is_over else feed(chunk) or IDLE:
                             if type(event) in WATCHED:
-                                for passed in driver.watch(event, has_progressed):
+                                for passed in driver.watch(event, chunk, has_progressed):
                                     yield passed
                                 has_progressed = False
                             else:
                                 has_progressed = True
                                 yield event
+                            if body.is_aborted:
+                                break
                         if body.is_over:
                             break
             for event in driver.end(intake):

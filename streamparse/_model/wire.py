@@ -1,6 +1,6 @@
 """What the API's plain dicts mean: which are calls, which are results, which may go back."""
 
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Iterator
 from typing import Any, Literal, TypeAlias, TypeVar
 
 import msgspec
@@ -26,6 +26,8 @@ def sdk_to_dict(value: Any) -> Any:
     if hasattr(value, "model_dump"):
         added = getattr(value, "__api_exclude__", None)
         return value.model_dump(mode="json", by_alias=True, exclude_unset=True, exclude=added)
+    if isinstance(value, Iterator):
+        return list(value)
     if hasattr(value, "to_dict"):  # the SDK's decorated tools
         return value.to_dict()
     raise TypeError(f"{type(value).__name__} is neither JSON nor an SDK object")

@@ -1,5 +1,6 @@
 """The `streamparse` command: arguments in, text out."""
 
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -14,6 +15,8 @@ __all__ = ["main"]
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = build_parser().parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     module, function = arguments.handler  # imported late, so that each command starts quickly
     try:
         status: int = getattr(import_module(module, __name__), function)(arguments)

@@ -15,7 +15,12 @@ from ._output import complain
 def record(arguments: Namespace) -> int:
     chunks = _passed_through()
     try:
-        record_pipe(chunks, arguments.out, arguments.overwrite)
+        record_pipe(
+            chunks,
+            arguments.out,
+            arguments.overwrite,
+            is_live=not sys.stdin.seekable() or sys.stdin.isatty(),
+        )
     except FileExistsError:
         complain(arguments.out, "the file exists; pass --overwrite to replace it")
         return 1

@@ -1,6 +1,5 @@
 """`streamparse view` and `streamparse demo`."""
 
-import io
 import sys
 from argparse import Namespace
 
@@ -15,8 +14,6 @@ def view(arguments: Namespace) -> int:
     speed = arguments.speed
     if speed is None:  # a pipe brings its own pace
         speed = 1.0 if sys.stdout.isatty() and "-" not in arguments.files else 0.0
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
     inputs, reader = Inputs(arguments.files, shows_progress=False), Reader(fields=True)
     steps = inputs.steps(lambda found: reader.steps(paced(found, speed)))
     show((step.events for step in steps), sys.stdout)

@@ -1,17 +1,20 @@
 """A recorded response in the form that a request asks for: streamed or not."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 from msgspec.structs import replace
 
 from .._decoding import strict_json
 from .._decoding.sse import frame_of
+from .._io import bedrock
 from .._model.blocks import Block, TextBlock, ThinkingBlock, ToolCall
 from .._model.errors import ERROR_TYPES, APIError, StreamError, error_body
 from .._model.events import MessageDone
 from .._model.message import Message
 from .._model.wire import JSONObject
 from ._items import JSON, SSE, Chunk, Chunks, End, Head, Response
+from ._loader import from_bedrock
 from ._reader import Reader
 
 _STATUSES = {kind: status for status, kind in ERROR_TYPES.items()}
@@ -28,13 +31,22 @@ def outcome(response: Response) -> Message | StreamError:
 
 
 def as_asked(response: Response, streamed: bool) -> Response:
-    if response.status_code != 200 or response.is_json != streamed:
+    if response.status_code != 200:
         return response
+    if streamed and not response.is_json:
+        if response.headers.get("content-type") != bedrock.CONTENT_TYPE:
+            return response
+        chunks: list[Chunk] = []
+        with suppress(StreamError):  # what is damaged replays as a cut
+            chunks += from_bedrock(response.chunks)
+        return replace(response, headers=response.headers | SSE, chunks=chunks)
     result = outcome(response)
     if isinstance(result, APIError):
         return refusal(_STATUSES.get(result.error_type, 500), result.to_body())
     if isinstance(result, StreamError):
         return replace(response, chunks=[], ending="broken")
+    if response.is_json and not streamed:
+        return response
     if streamed:
         body, at = b"".join(frame_of(strict_json.encode(e)) for e in _events(result)), None
     else:

@@ -10,7 +10,7 @@ from .._decoding.sse import frame_of
 from .._model.errors import error_body
 from ._items import Chunk, Response
 
-_OVERLOAD = frame_of(strict_json.encode(error_body("overloaded_error", "Overloaded")))
+_OVERLOAD = strict_json.encode(error_body("overloaded_error", "Overloaded"))
 
 
 class Faults(Struct, frozen=True, kw_only=True):
@@ -32,6 +32,8 @@ def damaged(response: Response, faults: Faults) -> Response:
     body, chunks, ending = response.body, response.chunks, response.ending
     if response.status_code != 200 or not body:
         return response
+    if faults.overload and response.is_json:
+        return replace(response, status_code=529, chunks=[Chunk(_OVERLOAD, chunks[0].at)])
     rng = random.Random(b"%d:%b" % (faults.seed, body[:4096]))
     # Past the stop reason, a message counts as whole.
     last = body.rfind(b"message_delta", 0, body.rfind(b"message_stop"))
@@ -39,7 +41,10 @@ def damaged(response: Response, faults: Faults) -> Response:
     if faults.overload:
         end = body.rfind(b"\n\n", 0, rng.randint(fragile // 2, fragile))
         chunks = _first_bytes(chunks, end + 2 if end >= 0 else 0)
-        chunks, ending = [*chunks, Chunk(_OVERLOAD, (chunks or response.chunks)[-1].at)], "complete"
+        chunks, ending = (
+            [*chunks, Chunk(frame_of(_OVERLOAD), (chunks or response.chunks)[-1].at)],
+            "complete",
+        )
     elif faults.cut:
         chunks, ending = _first_bytes(chunks, rng.randint(1, fragile)), "broken"
     if faults.rechunk > 0:

@@ -3,25 +3,27 @@
 import os
 import re
 from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
+from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import nullcontext, suppress
 from itertools import chain
 from pathlib import Path
 from typing import IO, Any, TypeAlias
 
-from msgspec.structs import asdict, replace
+from msgspec.structs import asdict
 
+from .._assembly.non_events import foreign_stream
 from .._decoding import strict_json
 from .._decoding.sse import frame_of
 from .._io import bedrock
 from .._io.intake import GZIP_MAGIC, Inflater
 from .._io.sources import Source
-from .._model.errors import APIError, StreamError
+from .._model.errors import APIError, StreamError, excerpt
 from .._model.wire import JSONObject
 from . import _secrets
 from ._formats import archives, batch, claude_code, documents, event_lines, own, sse
-from ._items import JSON, SSE, Chunk, Chunks, End, FileFormatError, Head, Item, Response, whole
-from ._lines import Lines, in_lines
+from ._items import SSE, Chunk, Chunks, End, FileFormatError, Head, Item, Response, whole
+from ._lines import Lines, in_lines, objects
 from ._peek import Peekable
 
 File: TypeAlias = str | os.PathLike[str] | IO[bytes] | bytes
@@ -30,6 +32,7 @@ DEMO = Path(__file__).with_name("demo.jsonl")
 """A synthetic turn of two responses, in which a search is answered in the second."""
 
 _SNIFF_SIZE = 12  # shorter than any event, so that sniffing never holds one back
+_SSE_START = re.compile(rb"(event|data|id|retry)?:|$")
 _CASSETTE = re.compile(rb"---|(http_)?interac|version:|recorded_")
 _MOST_GZIP_LAYERS = 2
 
@@ -55,9 +58,23 @@ def items(file: File) -> Iterator[Item]:
         yield from read(map(Chunk, Source(source).chunks()), Head())
 
 
-def read(chunks: Iterable[Chunk], head: Head, keep_chunks: bool = False) -> Iterator[Item]:
-    """With `keep_chunks`, an event stream is one response, in exactly the chunks that came."""
-    stream = _unwrapped(Peekable(chunks), head)
+def read(chunks: Iterable[Chunk], head: Head, to_record: bool = False) -> Iterator[Item]:
+    """With `to_record`, text of no known kind is refused at once, since it may hold credentials."""
+    stream = _unwrapped(Peekable(chunks))
+    if not stream.start(_SNIFF_SIZE).startswith(b"HTTP/"):
+        yield from _read_body(stream, head, to_record)
+    while stream.start(_SNIFF_SIZE).startswith(b"HTTP/"):  # as `curl -i` prints
+        _read_headers(stream, head)
+        section = stream.until_headers()
+        body = _unwrapped(Peekable(section))
+        # An interim or a proxy's answer has no body, and the real one follows.
+        if body.start(1) or head.status_code >= 400 or not stream.start(1):
+            yield from _read_body(body, head, to_record)
+            head = Head()
+        deque(section, maxlen=0)
+
+
+def _read_body(stream: Peekable, head: Head, to_record: bool) -> Iterator[Item]:
     start = stream.start(_SNIFF_SIZE)
     if start.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) or re.match(rb"([ -~]\0){3}", start):
         raise FileFormatError(
@@ -71,16 +88,15 @@ def read(chunks: Iterable[Chunk], head: Head, keep_chunks: bool = False) -> Iter
         yield from _read_json(stream, head)
     elif _CASSETTE.match(start):
         yield from _read_archive(archives.load_yaml(stream.everything()))
-    elif keep_chunks:
-        head.headers |= {"content-type": bedrock.CONTENT_TYPE} if is_bedrock else SSE
-        yield from _as_it_came(head, stream)
+    elif to_record and not (is_bedrock or _SSE_START.match(start)):
+        raise FileFormatError(f"the input is no event stream; it begins {excerpt(start)}")
     else:
         head.headers |= SSE
-        yield from sse.read(_from_bedrock(stream) if is_bedrock else stream, head)
+        yield from sse.read(from_bedrock(stream) if is_bedrock else stream, head)
 
 
-def _unwrapped(stream: Peekable, head: Head) -> Peekable:
-    """Take off gzip, a BOM, blank lines, `#` comments and the headers that `curl -i` prints."""
+def _unwrapped(stream: Peekable) -> Peekable:
+    """Take off gzip, a BOM, blank lines and `#` comments."""
     layers = 0
     while True:
         stream.skip_space()
@@ -91,14 +107,11 @@ def _unwrapped(stream: Peekable, head: Head) -> Peekable:
             stream.skip(len(BOM_UTF8))
         elif start.startswith(b"#"):
             stream.skip(len(stream.first_line()))
-        elif start.startswith(b"HTTP/"):
-            _read_headers(stream, head)
         else:
             return stream
 
 
 def _read_headers(stream: Peekable, head: Head) -> None:
-    """The last block counts: those before it are from proxies and redirects."""
     head.headers = {}
     while line := stream.first_line():
         stream.skip(len(line))
@@ -118,7 +131,7 @@ def _inflated(stream: Peekable) -> Iterator[Chunk]:
     inflater.finish()
 
 
-def _from_bedrock(stream: Peekable) -> Iterator[Chunk]:
+def from_bedrock(stream: Iterable[Chunk]) -> Iterator[Chunk]:
     frames = bedrock.BedrockFrames()
     for data, at in stream:
         converted: list[bytes] = []
@@ -153,7 +166,8 @@ def _read_json(stream: Peekable, head: Head) -> Iterator[Item]:
             raise FileFormatError("the file's JSON holds no events and no message")
         batches = documents.as_lines(chain([first], values))
     if archives.is_archive(first):
-        yield from _read_archive(strict_json.scrub(first))
+        for archive, _ in objects(batches):
+            yield from _read_archive(archive)
     elif own.is_recording(first):
         own.check_version(first.get("version"))  # before its lines, which may have another shape
         yield from own.read(batches)
@@ -163,8 +177,8 @@ def _read_json(stream: Peekable, head: Head) -> Iterator[Item]:
         yield from claude_code.read(batches)
     elif "type" not in first and first.keys() & {"messages", "params"}:
         raise FileFormatError("the file is a request, not a response: try `streamparse check`")
-    elif "type" not in first and first.keys() & {"error", "message"}:
-        yield from whole(replace(head, headers=head.headers | JSON), strict_json.encode(first))
+    elif "type" not in first and not first.keys() & {"error", "message"}:
+        raise foreign_stream(first)
     else:
         yield from event_lines.read(batches, head)
 
@@ -173,9 +187,9 @@ def _read_archive(document: JSONObject) -> Iterator[Item]:
     for exchange in archives.read(document):
         head, chunks = exchange.head, exchange.chunks
         if head.status_code == 200 and chunks[0].data.startswith((GZIP_MAGIC, b"\0")):
-            stream = _unwrapped(Peekable(chunks), Head())
+            stream = _unwrapped(Peekable(chunks))
             is_bedrock = stream.start(1) == b"\0"
             head.headers |= SSE if is_bedrock else {}
-            yield from _as_it_came(head, _from_bedrock(stream) if is_bedrock else stream)
+            yield from _as_it_came(head, from_bedrock(stream) if is_bedrock else stream)
         else:
             yield from _as_it_came(head, chunks)

@@ -14,13 +14,19 @@ from ._items import Response
 
 class Matcher:
     def __init__(self, responses: list[Response]) -> None:
-        outcomes = [(response, outcome(response)) for response in responses]
-        whole = [(r, m.to_param()) for r, m in outcomes if not isinstance(m, StreamError)]
-        self._replies = [_marks([param]) for _, param in whole]
         # A failure that was retried is passed over, or the retry could never be reached.
-        self._order = [response for response, _ in whole]
-        if outcomes and isinstance(outcomes[-1][1], StreamError):
-            self._order.append(responses[-1])
+        self._order: list[Response] = []
+        self._replies: list[tuple[str, ...]] = []
+        retried: set[tuple[str, ...]] = set()
+        for response in reversed(responses):
+            asked, result = _marks(_history(response.request)), outcome(response)
+            message = result.partial if isinstance(result, StreamError) else result
+            if result is message or asked not in retried:
+                self._order.append(response)
+                self._replies.append(_marks([message.to_param()]) if message else ())
+            retried.add(asked)
+        self._order.reverse()
+        self._replies.reverse()
         self._by_request = {
             _marks(_history(response.request)): response
             for response in reversed(self._order)
@@ -39,7 +45,10 @@ class Matcher:
         for count, reply in enumerate(self._replies, 1):
             if reply and reply[-1] in marks[position:]:
                 position, number = marks.index(reply[-1], position) + 1, count
-        if not number:  # a history written by hand: all there is to go by is its length
+        if 0 < number < len(self._order) and (recorded := self._order[number].request):
+            if self._replies[number - 1][-1] not in _marks(_history(recorded)):
+                return None  # the next response belongs to another conversation
+        elif not number:  # a history written by hand: all there is to go by is its length
             is_prefilled = bool(history) and history[-1].get("role") == "assistant"
             number = max(len(replies) - is_prefilled - self._earlier_replies, 0)
         return self._order[number] if number < len(self._order) else None

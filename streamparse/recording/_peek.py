@@ -8,6 +8,8 @@ from .._model.errors import LimitError
 from .._model.limits import Limits
 from ._items import Chunk
 
+_STATUS_LINE = re.compile(rb"HTTP/[0-9.]+ [0-9]{3}[ \w-]*\r?\n")
+_HALF_STATUS_LINE = re.compile(rb"H(T(T(P(/[ .\w\r-]*)?)?)?)?\Z")
 _MOST_HELD = Limits().message_bytes
 
 
@@ -44,6 +46,23 @@ class Peekable:
         data = self._joined(self._size)
         self.skip(self._size)
         return data
+
+    def until_headers(self) -> Iterator[Chunk]:
+        """The chunks before the next HTTP status line, which stays."""
+        carried = b""
+        while self._held or self._pull():
+            data, at = self._held.popleft()
+            self._size -= len(data)
+            data = carried + data
+            if found := _STATUS_LINE.search(data):
+                self._held.appendleft(Chunk(data[found.start() :], at))
+                self._size += len(data) - found.start()
+                yield Chunk(data[: found.start()], at)
+                return
+            half = _HALF_STATUS_LINE.search(data[-80:])
+            carried = half[0] if half else b""
+            yield Chunk(data[: len(data) - len(carried)], at)
+        yield Chunk(carried)
 
     def skip(self, size: int) -> None:
         """Drop bytes that have been looked at."""

@@ -4,10 +4,12 @@ import logging
 import os
 import sys
 import time
+import traceback
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
 from contextvars import ContextVar
 from functools import cache
+from types import FrameType
 from typing import Any, Self
 
 from .._model.wire import JSONObject
@@ -39,12 +41,14 @@ def record(
     return Recorder(client, path, overwrite, redact)
 
 
-def record_pipe(chunks: Iterable[bytes], path: str | os.PathLike[str], overwrite: bool) -> None:
-    """Write down a stream in any format that the loader reads. Its clock starts now."""
+def record_pipe(
+    chunks: Iterable[bytes], path: str | os.PathLike[str], overwrite: bool, is_live: bool = True
+) -> None:
+    """Write down a stream in any format that the loader reads. A live one's clock starts now."""
     began = time.monotonic()
-    timed = (Chunk(data, time.monotonic() - began) for data in chunks)
+    timed = (Chunk(data, time.monotonic() - began if is_live else None) for data in chunks)
     with closing(Writer(path, overwrite)) as writer:
-        writer.write(read(timed, Head(sent_at=0.0), keep_chunks=True))
+        writer.write(read(timed, Head(sent_at=0.0 if is_live else None), to_record=True))
 
 
 class Recorder:
@@ -59,7 +63,7 @@ class Recorder:
         self._writer = Writer(path, overwrite)
         self._redact = redact
         self._began = time.monotonic()
-        self._is_scoped = False
+        self._block: FrameType | None = None
         self._hooks: dict[str, Any] = {"request": self._on_request, "response": self._on_response}
         if hasattr(self._client, "aclose"):
             self._hooks = {name: _as_coroutine(hook) for name, hook in self._hooks.items()}
@@ -71,7 +75,7 @@ class Recorder:
         }
 
     def __enter__(self) -> Self:
-        self._is_scoped = True
+        self._block = sys._getframe(1)
         _blocks.set((*_blocks.get(), self))
         return self
 
@@ -86,11 +90,17 @@ class Recorder:
         }
         self._writer.close()
 
+    def _is_in_scope(self) -> bool:
+        if self._block is None or self in _blocks.get():
+            return True
+        # Web frameworks run each step of a generator in a new context, but its frame stays.
+        return any(frame is self._block for frame, _ in traceback.walk_stack(sys._getframe()))
+
     def _on_request(self, request: Any) -> None:
         request.extensions[_SENT_AT] = time.monotonic()
 
     def _on_response(self, response: Any) -> None:
-        if self._is_scoped and self not in _blocks.get():
+        if not self._is_in_scope():
             return
         with _never_failing():
             request, arrived = response.request, time.monotonic()
@@ -128,7 +138,7 @@ class _Tape:
         self._writer, self._secrets, self._began = writer, secrets, began
         self._id = writer.begin(head)
         self._is_error = head.status_code != 200
-        self._error_body = bytearray()
+        self._error_chunks: list[tuple[bytes, float]] = []
         self._has_ended = False
         self._stream: Any = None
         self._decoded: Any = None
@@ -172,23 +182,31 @@ class _Tape:
         except Exception:
             self._end("broken")
             raise
+        except BaseException:  # cancelled, or dropped without being closed
+            self._end("closed")
+            raise
         self._end("complete")
 
     def _add(self, chunk: bytes) -> None:
+        at = time.monotonic() - self._began
         if self._is_error:  # it is written whole, in case a chunk ends inside a secret
-            self._error_body += chunk
-            return
+            self._error_chunks.append((chunk, at))
+        else:
+            self._write(chunk, at)
+
+    def _write(self, chunk: bytes, at: float) -> None:
         try:
-            self._writer.chunk(self._id, chunk, time.monotonic() - self._began)
+            self._writer.chunk(self._id, chunk, at)
         except OSError:
             _log.exception("recording has stopped")
             self._writer.close()
 
     def _end(self, ending: Ending) -> None:
         if not self._has_ended:
-            self._has_ended, self._is_error = True, False
-            if self._error_body:
-                self._add(self._secrets.clean_error_body(bytes(self._error_body)))
+            self._has_ended = True
+            if self._error_chunks:
+                body = b"".join(chunk for chunk, _ in self._error_chunks)
+                self._write(self._secrets.clean_error_body(body), self._error_chunks[0][1])
             with _never_failing():
                 self._writer.end(self._id, End(ending, time.monotonic() - self._began))
 

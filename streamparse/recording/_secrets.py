@@ -19,6 +19,8 @@ _ALLOWED_HEADERS = {
 _SECRET_KEY = re.compile(r"(?i)token$|key$|secret|password|credential|authorization|cookie")
 _API_KEY = re.compile(r"sk-ant-[\w-]{8,}")
 _MESSAGES_PATH = re.compile(r"(/messages|[rR]awPredict|/invoke(-with-response-stream)?)/?$")
+_CONTENT_KEYS = ("input", "input_examples", "input_schema", "schema")
+_PAGE_TYPES = ("web_search_result", "web_search_result_location", "web_fetch_result")
 _SHORTEST_SECRET = 8
 
 Headers = Iterable[tuple[str, str]]
@@ -55,11 +57,17 @@ class Secrets:
 
     def __init__(self, request_headers: Headers) -> None:
         values = [value for name, value in request_headers if _SECRET_KEY.search(name)]
-        words = {word for value in values for word in value.split()}
-        self._known = [word for word in words if len(word) >= _SHORTEST_SECRET]
+        self._known: set[str] = set()
+        self._learn(word for value in values for word in value.split())
+
+    def _learn(self, words: Iterable[str]) -> None:
+        """Short words and plain ones are placeholders, and blanking them would damage prompts."""
+        self._known |= {
+            w for w in words if len(w) >= _SHORTEST_SECRET and not (w.isalpha() and len(w) < 16)
+        }
 
     def clean_text(self, text: str) -> str:
-        for secret in self._known:
+        for secret in sorted(self._known, key=len, reverse=True):
             text = text.replace(secret, BLANK)
         return _API_KEY.sub(BLANK, text)
 
@@ -71,13 +79,14 @@ class Secrets:
         return None if request is None else dict(self._clean(request, "", is_content=False))
 
     def _clean(self, value: Any, key: str, is_content: bool) -> Any:
-        """A call's input and a schema are content: their keys mean nothing to the API."""
+        """Inputs, schemas and pages that were found are content, whatever their keys are."""
         if isinstance(value, list):
             return [self._clean(item, key, is_content) for item in value]
         if isinstance(value, dict):
             if key.endswith("headers") and not is_content:
+                self._learn(" ".join(map(str, value.values())).split())
                 return dict.fromkeys(value, BLANK)
-            is_content = is_content or key in ("input", "input_schema", "schema")
+            is_content = is_content or key in _CONTENT_KEYS or value.get("type") in _PAGE_TYPES
             cleaned = {}
             for name, item in value.items():
                 cleaned[name] = self._clean(item, name, is_content)
@@ -85,5 +94,9 @@ class Secrets:
         if not isinstance(value, str):
             return value
         if not is_content and _SECRET_KEY.search(key):
+            self._learn([value])
             return BLANK
-        return self.clean_text(clean_url(value) if key == "url" and not is_content else value)
+        if not is_content and key == "url":  # its query may be signed
+            self._learn(re.findall(r"(?<==)[^&#]+|(?<=:)[^/@]+(?=@)", value))
+            value = clean_url(value)
+        return self.clean_text(value)

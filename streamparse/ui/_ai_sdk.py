@@ -1,5 +1,6 @@
 """The Vercel AI SDK's UI message stream, version 1, which `useChat` reads."""
 
+import re
 from collections.abc import Callable, Iterator
 from itertools import count
 from typing import ClassVar
@@ -12,6 +13,8 @@ from .._model.blocks import Block, OtherBlock, ThinkingBlock, ToolCall, ToolResu
 from .._model.wire import JSONObject, nested_text
 
 _encode = msgspec.json.Encoder().encode
+# The reader rejects a whole chunk that has one of these keys, so such a value goes as JSON text.
+_REFUSED_KEY = re.compile(rb'[{,]"(__proto__|prototype)":')
 _FINISH_REASONS = {
     "end_turn": "stop",
     "stop_sequence": "stop",
@@ -204,6 +207,9 @@ def _frame(chunk: JSONObject | msgspec.Struct) -> bytes:
 
 def _about(kind: str, call: ToolCall, **fields: object) -> JSONObject:
     chunk = {"type": kind, "toolCallId": call.id, **fields}
+    for key in chunk.keys() & {"input", "output"}:
+        if _REFUSED_KEY.search(encoded := _encode(chunk[key])):
+            chunk[key] = encoded.decode()
     if call.kind != "client":
         chunk["providerExecuted"] = True
     if call.kind == "mcp":

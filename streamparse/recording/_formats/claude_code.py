@@ -58,8 +58,11 @@ class _Log:
         match line.get("type"):
             case "stream_event":
                 yield from self._stream(line.get("event"), at)
+            case "system" if line.get("subtype") == "init" and run is None:
+                yield from self._end_stream(at)
+                self._give_up(None)
             case "assistant" if line.get("error"):
-                self._close(run)
+                self._give_up(run)
                 blocks = objects_in(nested(line, "message", "content"))
                 text = " ".join(nested_text(block, "text") or "" for block in blocks)
                 error = error_body(line["error"], text)
@@ -76,25 +79,23 @@ class _Log:
                     gathered.was_answered = True
             case "result":
                 yield from self._end_stream(at)
-                self._close(None, nested_text(line, "stop_reason"))
-                self._close_all()
                 if (subtype := nested_text(line, "subtype") or "").startswith("error"):
                     self._queue.append(Remark("run_failed", f"the run ended with {subtype}"))
+                else:
+                    self._close(None, nested_text(line, "stop_reason"))
+                self._give_up(*self._gathering)
         yield from self._release()
 
     def end(self) -> Iterator[Item]:
         yield from self._end_stream(None)
-        for run, gathered in list(self._gathering.items()):
-            if gathered.was_answered:
-                self._close(run)
-            gathered.is_over = True  # with no stop reason, it reads as cut
+        self._give_up(*self._gathering)
         yield from self._release()
 
     def _stream(self, event: JSONObject | None, at: float | None) -> Iterator[Item]:
         kind = nested_text(event, "type")
         if kind == "message_start":
             yield from self._end_stream(at)
-            self._close_all()
+            self._close(None)
             yield from self._release()
             self._streamed_id = nested_text(event, "message", "id")
         elif kind == "ping" and not self._is_streaming:
@@ -132,9 +133,14 @@ class _Log:
             evident = "tool_use" if has_calls else stop_reason or "end_turn"
             message["stop_reason"] = message.get("stop_reason") or evident
 
-    def _close_all(self) -> None:
-        for run in list(self._gathering):
-            self._close(run)
+    def _give_up(self, *runs: str | None) -> None:
+        """Unless results show that a response ended, it keeps no stop reason, and reads as cut."""
+        for run in runs:
+            if gathered := self._gathering.get(run):
+                if gathered.was_answered:
+                    self._close(run)
+                gathered.is_over = True
+                self._gathering.pop(run, None)
 
     def _release(self) -> Iterator[Item]:
         while self._queue and not self._is_streaming:

@@ -10,7 +10,7 @@ from ..._model.errors import LimitError, StreamError, TruncatedError, excerpt
 from .._items import FileFormatError
 from .._lines import Lines
 
-_decoder = json.JSONDecoder()
+_decoder = json.JSONDecoder(parse_constant=strict_json.finite, parse_float=strict_json.finite)
 _SPACE = re.compile(r"\s*")
 
 

@@ -8,9 +8,12 @@ from msgspec.structs import replace
 from ..._decoding.sse import frame_of
 from .._items import JSON, SSE, Chunk, Head, Item, whole
 from .._lines import Lines
+from .._secrets import Secrets
 from . import sse
 
 _MESSAGE_FRAME = b"event: message\n"
+_ERROR_FRAMES = (b"event: error\n", b"data")  # an error body may have no type
+_clean = Secrets(()).clean_error_body
 
 
 def read(batches: Iterable[Lines], head: Head) -> Iterator[Item]:
@@ -25,6 +28,7 @@ def read(batches: Iterable[Lines], head: Head) -> Iterator[Item]:
 
 def _frames(batch: Lines) -> list[Chunk]:
     frames = [frame_of(line) for line in map(bytes.strip, batch.data.split(b"\n")) if line]
+    frames = [_clean(frame) if frame.startswith(_ERROR_FRAMES) else frame for frame in frames]
     joined = b"".join(frames)
     if batch.is_unterminated and joined.startswith(b"data"):
         return [Chunk(joined.rstrip(), batch.at)]  # unreadable, so it reads as a cut

@@ -1,6 +1,8 @@
 """Raw SSE, which may hold many responses one after another."""
 
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
+from operator import itemgetter
 
 from msgspec.structs import replace
 
@@ -15,25 +17,37 @@ _LONGEST_FRAME = Limits().event_bytes
 
 
 def read(chunks: Iterable[Chunk], head: Head) -> Iterator[Item]:
-    """A new response begins where `message_start` follows `message_stop` or an error."""
+    """A new response begins where `message_start` follows `message_stop` or an error.
+
+    Chunks pass exactly as they came, except around such a place, where they are cut at frames.
+    """
     yield head
     framer, has_ended, at = Framer(), False, None
-    for data, at in chunks:
-        frames, start = framer.feed(data), 0
+    passed = 0  # how much of what the framer holds has been given already
+    line_end = b""  # completes a CR that was given, so that it does not take the next LF
+    for data, at in filter(itemgetter(0), chunks):
+        is_level = passed == framer.held_size
+        frames, starts, had_ended = framer.feed(data), [], has_ended
         for position, kind in _turning_points(frames):
-            if kind != "message_start":
-                has_ended = True
-            elif has_ended:
-                if position > start:
-                    yield Chunks.one(frames[start:position], at)
-                yield from (End(at=at), replace(head, request=None, sent_at=None, headers_at=None))
-                has_ended, start = False, position
-        if frames:
-            yield Chunks.one(frames[start:], at)
+            if kind == "message_start" and has_ended:
+                starts.append(position)
+            has_ended = kind != "message_start"
+        if is_level and not (starts or had_ended or (has_ended and framer.held_size)):
+            passed, line_end = framer.held_size, b"\n" if data.endswith(b"\r") else b""
+            yield Chunks.one(data, at)
+        elif frames:
+            for start, end in pairwise([passed, *starts, len(frames)]):
+                if end > start:
+                    yield Chunks.one(line_end + frames[start:end], at)
+                    line_end = b""
+                if end < len(frames):
+                    yield End(at=at)
+                    yield replace(head, request=None, sent_at=None, headers_at=None)
+            passed = 0
         if framer.held_size > _LONGEST_FRAME + 2:
             break  # the parser refuses it, and says why
-    if framer.held_size:
-        yield Chunks.one(framer.held, at)
+    if rest := framer.held[passed:]:
+        yield Chunks.one(line_end + rest, at)
     yield End(at=at)
 
 
