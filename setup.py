@@ -8,6 +8,7 @@ HOT_MODULES = [
     "streamparse/_decoding/fast_path.py",
     "streamparse/_decoding/partial_json.py",
     "streamparse/_assembly/blocks.py",
+    "streamparse/_assembly/pairing.py",
     "streamparse/_assembly/message.py",
     "streamparse/_assembly/body.py",
     "streamparse/_assembly/parser.py",

@@ -12,6 +12,7 @@ import pytest
 
 import streamparse as sp
 from streamparse.bench._measuring import ratio
+from streamparse.bench._race import machine
 from streamparse.bench._workloads import TIMED_CHUNKINGS
 from tests.paths import ROOT
 
@@ -45,4 +46,9 @@ def test_feed_against_node(chunking, benchmark, figure, tmp_path):
             ours.append(timeit(read, gc.enable, number=REPEATS) / REPEATS)
     spread = ratio(theirs, ours)
     figure("ours, per event", median(ours) / LONG_EVENTS * 1e9, "ns")
-    figure("Node", spread.median, at_least=1, note=f"({spread.lowest:.2f}-{spread.highest:.2f})")
+    figure(
+        "Node",
+        spread.median,
+        at_least=2 if machine()["build"] == "compiled" else 1,
+        note=f"({spread.lowest:.2f}-{spread.highest:.2f})",
+    )

@@ -89,7 +89,7 @@ def test_400_small_objects(race):
         "jsonriver": (job(with_jsonriver), 6),
         "streaming-json-parser": (job(with_native), None),
     }
-    race(job(ours), peers, count)
+    race(job(ours), peers | {"ours, with snapshots": (job(ours_with_snapshots), None)}, count)
 
 
 def test_the_cost_of_a_fragment_does_not_grow(race, figure):

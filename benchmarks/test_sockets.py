@@ -76,7 +76,7 @@ def test_200_clients_of_serve(benchmark, figure, tmp_path):
 
 def test_1000_streams_cpu(benchmark, figure, tmp_path):
     """The pace is slow enough for most events to arrive in a read of their own."""
-    count, rounds, speed = (10, 1, 0) if benchmark.disabled else (1000, 3, 0.15)
+    count, rounds, speed = (10, 1, 0) if benchmark.disabled else (1000, 2, 0.15)
 
     def cpu_seconds(read):
         began = process_time()

@@ -1,31 +1,53 @@
 """Whole streams against the Python peers, each reading the same in-memory HTTP response."""
 
+from itertools import product
 from multiprocessing import get_context
 from statistics import median
 from timeit import timeit
 
+import orjson
 import pytest
 
 from streamparse import bench
-from streamparse.bench._checking import fault
+from streamparse.bench._checking import fault, first_difference
+from streamparse.bench._contestants import by_hand, response_of, with_streamparse
 from streamparse.bench._measuring import reading
 from streamparse.bench._workloads import DIALECTS, TIMED_CHUNKINGS, by_event, by_size, generated
 from tests.paths import RECORDINGS
 
 from .inputs import LONG
 
-CONTESTANTS = bench.built_in()
-JSON, ORJSON, SDK = "httpx-sse + json", "httpx-sse + orjson", "anthropic"
+JSON, ORJSON, SDK, SPLIT = "httpx-sse + json", "httpx-sse + orjson", "anthropic", "split + orjson"
+
+
+def with_a_bare_split(chunks, on_event):
+    """No SSE library and no checks: a floor for Python, and wrong on CRLF or a comment."""
+
+    def payloads(held=b""):
+        for chunk in response_of(iter(chunks)).iter_bytes():
+            *frames, held = (held + chunk).split(b"\n\n")
+            for frame in frames:
+                yield frame.partition(b"data: ")[2]
+
+    return by_hand(orjson.loads, payloads(), on_event)
+
+
+CONTESTANTS = bench.built_in() | {SPLIT: with_a_bare_split}
 chunkings = pytest.mark.parametrize("chunking", TIMED_CHUNKINGS)
 
 
 @pytest.fixture
 def against(race):
-    def run(bodies, cut, targets):
+    def run(bodies, cut, targets, must_agree=True):
         responses = [cut(body) for body in bodies]
         peers = {
             name: (reading(CONTESTANTS[name], responses), goal) for name, goal in targets.items()
         }
+        for name, chunks in product(targets if must_agree else (), responses):
+            assert (
+                first_difference(CONTESTANTS[name](chunks, id), with_streamparse(chunks, id))
+                is None
+            )
         events = sum(len(by_event(body)) for body in bodies)
         race(reading(CONTESTANTS["streamparse"], responses), peers, events)
 
@@ -33,11 +55,11 @@ def against(race):
 
 
 def test_long_stream_live(against):
-    against([LONG], by_event, {JSON: 5, ORJSON: 1, SDK: 25})
+    against([LONG], by_event, {JSON: 5, ORJSON: 1, SDK: 25, SPLIT: None})
 
 
 def test_long_stream_bulk(against):
-    against([LONG], by_size, {JSON: 7, ORJSON: 1, SDK: 1})
+    against([LONG], by_size, {JSON: 7, ORJSON: 1, SDK: 1, SPLIT: None})
 
 
 @pytest.mark.skipif(not RECORDINGS.is_dir(), reason="needs the recordings")
@@ -45,15 +67,16 @@ def test_long_stream_bulk(against):
 def test_recordings(against, chunking):
     from tests.recorded.cases import MUST_FAIL, STREAMS, bodies
 
+    # The peers are wrong on a few of these, such as a fallback, which saves them no time.
     whole = [body.rstrip() + b"\n\n" for f in STREAMS if f.name != MUST_FAIL for body in bodies(f)]
-    against(whole, TIMED_CHUNKINGS[chunking], {JSON: 2, ORJSON: 1})
+    against(whole, TIMED_CHUNKINGS[chunking], {JSON: 2, ORJSON: 1, SPLIT: None}, must_agree=False)
 
 
 @chunkings
 @pytest.mark.parametrize("workload", bench.synthetic(), ids=lambda workload: workload.name)
 def test_workload(against, workload, chunking):
     assert fault(CONTESTANTS["streamparse"], workload) is None
-    against(workload.bodies, TIMED_CHUNKINGS[chunking], {ORJSON: 1})
+    against(workload.bodies, TIMED_CHUNKINGS[chunking], {ORJSON: 1, SPLIT: None})
 
 
 @chunkings

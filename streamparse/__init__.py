@@ -8,7 +8,7 @@ from ._decoding.partial_json import PartialJSON
 from ._decoding.sse import ServerSentEvent, SSEDecoder
 from ._io.coalesce import coalesce
 from ._io.parse import aparse, parse
-from ._io.run import arun, run
+from ._io.run import AsyncTurn, Turn, arun, run
 from ._model.blocks import Block, OtherBlock, TextBlock, ThinkingBlock, ToolCall, ToolResult
 from ._model.errors import (
     APIError,
@@ -45,6 +45,7 @@ from ._model.results import FetchedDocument, ProgramOutput, SearchHit
 
 __all__ = [
     "APIError",
+    "AsyncTurn",
     "Block",
     "BlockDone",
     "BlockStarted",
@@ -85,6 +86,7 @@ __all__ = [
     "ToolError",
     "ToolResult",
     "TruncatedError",
+    "Turn",
     "Unknown",
     "aparse",
     "arun",

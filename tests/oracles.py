@@ -85,11 +85,11 @@ def check_file_raises_only_documented_errors(data):
                 scheduled(as_asked(response, streamed), 0, recording.Faults(cut=True, stall=1))
 
 
-def check_a_conversation_survives(body):
+def request_problems_after(body):
     conversation = sp.Conversation({"messages": [{"role": "user", "content": "Go"}]})
     conversation.feed(body)
     conversation = sp.Conversation.restore(conversation.state())
     conversation.interrupt()
     msgspec.json.encode(conversation.usage)
     conversation.add_user("Next")
-    sp.check_request(conversation.next_request())
+    return sp.check_request(conversation.next_request())

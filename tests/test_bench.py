@@ -4,7 +4,7 @@ from xml.etree import ElementTree
 
 import streamparse as sp
 from streamparse import bench
-from streamparse.bench._checking import first_difference
+from streamparse.bench._checking import fault, first_difference
 
 from .paths import FIXTURES
 from .processes import streamparse
@@ -41,23 +41,23 @@ def test_wrong_and_crashing_contestants_are_shown_and_not_ranked(tmp_path):
     assert ("KeyError" in crashing["fault"], crashing["ratio"]) == (True, None)
     assert {faults["streamparse"] for faults in report["awkward"].values()} == {None}
     assert "raising is right" in report["awkward"]["cut in text"]["anthropic"]
-    assert "wrong" in "".join(ElementTree.parse(tmp_path / "chart.svg").getroot().itertext())
+    assert "not ranked" in "".join(ElementTree.parse(tmp_path / "chart.svg").getroot().itertext())
 
 
-def test_on_a_file_it_tells_who_disagrees():
-    shown = streamparse(
-        "bench", FIXTURES / "cases/container-and-new-fields/01.sse", "--rounds", 1
-    ).stdout.decode()
-    assert "anthropic: differs from" in shown
-    assert "MB/s" in shown
+def test_on_a_file_it_tells_who_disagrees(tmp_path):
+    (tmp_path / "log").write_bytes(
+        (FIXTURES / "cases/crlf/01.sse").read_bytes()
+        + (FIXTURES / "cases/cut-mid-block/01.sse").read_bytes()
+    )
+    shown = streamparse("bench", tmp_path / "log", "--rounds", 1).stdout.decode()
+    assert "anthropic: on response 2, differs from streamparse" in shown
+    assert "not ranked" not in shown
 
 
 def test_every_built_in_contestant_is_right_on_every_workload():
     for workload in bench.synthetic(seed=1):
         for contestant in bench.built_in().values():
-            assert (
-                first_difference(contestant([workload.bodies[0]], id), workload.expected[0]) is None
-            )
+            assert fault(contestant, workload) is None
 
 
 def test_workloads_are_seeded_and_have_real_fragment_sizes():

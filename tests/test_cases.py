@@ -6,6 +6,7 @@ import pytest
 
 import streamparse as sp
 
+from .oracles import request_problems_after
 from .paths import CASES
 from .wire import read
 
@@ -33,3 +34,8 @@ def test_case(case):
         "unknown": bool(got.of(sp.Unknown)),
     }
     assert {key: facts[key] for key in expected} == expected
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
+def test_a_conversation_goes_on_legally(case):
+    assert request_problems_after((case / "01.sse").read_bytes()) == []

@@ -16,7 +16,7 @@ EXAMPLE = re.compile(r"^```python\n(.*?)^```", re.DOTALL | re.MULTILINE)
 
 @pytest.fixture(scope="module")
 def demo_url():
-    with serving(recording.DEMO, "--speed", 0) as url:
+    with serving("--speed", 0) as url:
         yield url
 
 

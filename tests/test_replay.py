@@ -90,7 +90,8 @@ def test_faults_repeat_from_a_seed(body, fault, error):
     [response] = recording.load(body)
     plays = [play(seed) for seed in range(40)]
     assert plays[7] == play(7)
-    assert len(set(plays)) > 1 or body != BODIES[0]
+    has_one_place = "overload" in fault and b"content_block" not in body
+    assert (len(set(plays)) == 1) == has_one_place
     assert {type(w.Outcome([chunks], sp.Parser()).error) for chunks in plays} == {
         error or type(None)
     }

@@ -212,6 +212,14 @@ def test_a_stop_from_inside_the_loop_ends_the_turn(kind, server):
     assert turn.conversation.messages[-1]["content"] == [{"type": "text", "text": "Hel"}]
 
 
+@pytest.mark.parametrize(
+    ("mistake", "words"), [({"tools": [print]}, "dict"), ({"max_retrys": 1}, "max_retrys")]
+)
+def test_likely_mistakes_are_named(mistake, words):
+    with pytest.raises(TypeError, match=words), sp.run(httpx.Client(), REQUEST, **mistake):
+        pass
+
+
 def test_mismatched_clients_tools_and_options_are_refused(server):
     with pytest.raises(TypeError, match="arun"), sp.run(httpx.AsyncClient(), REQUEST):
         pass

@@ -134,12 +134,19 @@ class CallBuilder(Builder[ToolCall]):
     delta_field: ClassVar[str] = "partial_json"
     had_stray_text = False
     """Whether another kind of delta came, which may have been the input."""
-    odd_input = ""
-    """The text of an `input` that the start block gave as something other than an object."""
+    _odd_input = ""
 
     def start(self) -> Sequence[Event]:
         self._event_for = partial(InputDelta, self.index, self.block.id)
         return ()
+
+    def take_odd_input(self, given: Any) -> bool:
+        """Keep a start block's `input` if it is something other than an object."""
+        if given not in (None, "") and not isinstance(given, dict):
+            self._odd_input = (
+                given if isinstance(given, str) else strict_json.encode(given).decode()
+            )
+        return bool(self._odd_input)
 
     def snapshot(self) -> ToolCall:
         return self._spoiled("".join(self.pieces)) if self.is_open else self.block
@@ -150,7 +157,7 @@ class CallBuilder(Builder[ToolCall]):
         if cut:
             self.block = self._spoiled(text)
             return True
-        if not text.strip(" \t\r\n") and not (text := self.odd_input) and not self.had_stray_text:
+        if not text.strip(" \t\r\n") and not (text := self._odd_input) and not self.had_stray_text:
             return False  # the start block's input stands
         value: Any = None
         try:
@@ -164,7 +171,7 @@ class CallBuilder(Builder[ToolCall]):
     def _spoiled(self, text: str) -> ToolCall:
         if not text and self.block.input:
             text = strict_json.encode(self.block.input).decode()
-        return replace(self.block, input={}, raw_input=text or self.odd_input)
+        return replace(self.block, input={}, raw_input=text or self._odd_input)
 
 
 class FieldCallBuilder(CallBuilder):

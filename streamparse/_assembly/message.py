@@ -1,32 +1,30 @@
-"""One message under construction: the order of its blocks, and what they do to open calls.
+"""One message under construction: which block each event is for, and the message's own fields.
 
 Methods append their events to `out`, so that the events before a `StreamError` are kept.
 """
 
 from typing import Any
 
-from .._decoding import strict_json
 from .._model.blocks import Block, ToolCall, ToolResult, block_from_wire
 from .._model.errors import LimitError, ProtocolError, TruncatedError, excerpt
 from .._model.events import (
     BlockDone,
     BlockStarted,
     CallDropped,
-    CallFinished,
-    CallReady,
     DropReason,
     Event,
     Unknown,
 )
 from .._model.message import Message, message_from_wire
-from .._model.wire import STOPS_THAT_RUN_CALLS, JSONObject, nested_text
+from .._model.stops import meaning_of
+from .._model.wire import JSONObject, nested_text
 from .blocks import BUILDERS, FIELD_BUILDERS, Builder, CallBuilder, WireIndex
 from .calls import CallTable
 from .options import Options
+from .pairing import Pairing
 
 # The deltas that append, and the key that holds their piece.
 PIECE_KEYS = {kind.delta_type: kind.delta_field for kind in BUILDERS.values() if kind.delta_type}
-_STOPS_THAT_CUT_NOTHING = (*STOPS_THAT_RUN_CALLS, "stop_sequence", "pause_turn", "compaction")
 _CALL_TYPES = ("tool_use", "server_tool_use", "mcp_tool_use")
 
 
@@ -39,9 +37,7 @@ class MessageBuilder:
         self.was_restarted = False
         self._has_said_why = False
         """Whether a `message_delta` with a stop reason came after the last block began."""
-        self._unfinished: list[ToolCall] = []
-        """Calls whose JSON ended early. What comes next shows if they are cut or invalid."""
-        self._calls = calls
+        self._pairing = Pairing(calls, options)
         self._options = options
         self._blocks: list[Builder[Block]] = []
         self._open: dict[WireIndex, Builder[Block]] = {}
@@ -71,14 +67,10 @@ class MessageBuilder:
             raise LimitError(f"a message has more blocks than Limits.blocks ({limit:,})")
         builders = FIELD_BUILDERS if self._options.fields else BUILDERS
         builder = builders.get(type(block), Builder)(position, key, block)
-        if isinstance(builder, CallBuilder):
-            self._calls.check_room()
-            if (given := wire.get("input")) not in (None, "") and not isinstance(given, dict):
-                out.append(self._options.notice("odd_input", "a call's input is not an object"))
-                is_text = isinstance(given, str)
-                builder.odd_input = given if is_text else strict_json.encode(given).decode()
-        if self._unfinished:
-            self._drop_unfinished("cut" if block.type == "fallback" else "invalid", out)
+        if isinstance(builder, CallBuilder) and builder.take_odd_input(wire.get("input")):
+            out.append(self._options.notice("odd_input", "a call's input is not an object"))
+        self._end_what_it_follows(block, out)
+        self._pairing.block_begins(isinstance(block, ToolCall), block.type == "fallback", out)
         self._has_said_why = False
         if self.head.get("incomplete_content"):
             self.head["incomplete_content"] = []
@@ -87,8 +79,8 @@ class MessageBuilder:
         self.latest = builder
         out.append(BlockStarted(position, block))
         out += builder.start()
-        if block.type == "fallback":
-            self._fall_back(wire, out)
+        if block.type == "fallback" and (model := nested_text(wire, "to", "model")):
+            self.head["model"] = model
 
     def apply_delta(
         self, key: WireIndex, event: JSONObject, halves: str | None, out: list[Event]
@@ -153,30 +145,18 @@ class MessageBuilder:
         reason = nested_text(self.head, "stop_reason")
         if not reason:
             raise TruncatedError("the message ended without a stop reason")
-        cut = reason not in _STOPS_THAT_CUT_NOTHING
         for key in list(self._open):
-            if cut:
+            if meaning_of(reason).cuts:
                 self._close(key, True, out)
             else:
                 self._close_unstopped(key, out)
-        self._drop_unfinished("invalid" if reason in STOPS_THAT_RUN_CALLS else "cut", out)
-        client_calls = [call for call in self._calls.tentative if call.kind == "client"]
-        if client_calls and reason == "end_turn":
-            detail = "the stop reason is end_turn, but client calls are waiting"
-            out.append(self._options.notice("end_turn_with_calls", detail))
-        if reason in STOPS_THAT_RUN_CALLS:
-            out += map(CallReady, client_calls)
-        else:
-            self._drop(client_calls, "stop_reason", out)
-        self._calls.commit()
+        self._pairing.message_ends(reason, out)
         return self.snapshot()
 
     def abandon(self, reason: DropReason, out: list[Event]) -> Message:
         """The response failed: cut its open blocks, and put the open calls back as they were."""
-        unfinished = [self._settle(key, True, out)[0] for key in list(self._open)]
-        out += [CallDropped(call, reason) for call in self._calls.roll_back()]
-        self._unfinished += [call for call in unfinished if isinstance(call, ToolCall)]
-        self._drop_unfinished("cut", out)
+        cut = [self._settle(key, True, out)[0] for key in list(self._open)]
+        self._pairing.message_fails(reason, [b for b in cut if isinstance(b, ToolCall)], out)
         return self.snapshot(cut=True)
 
     def _settle(
@@ -191,25 +171,26 @@ class MessageBuilder:
     def _close(self, key: WireIndex, cut: bool, out: list[Event]) -> None:
         block, cut = self._settle(key, cut, out)
         if isinstance(block, ToolResult):
-            self._pair(block, out)
+            self._pairing.result_ends(block, out)
         elif isinstance(block, ToolCall):
-            if block.raw_input is None:
-                self._open_call(block, out)
-            elif self._calls.is_tentative(block.id):
-                raise _two_calls_with_one_id(block)
-            elif cut:
-                self._unfinished.append(block)
-            else:
-                out.append(CallDropped(block, "invalid"))
+            self._pairing.call_ends(block, cut, out)
 
     def _close_unstopped(self, key: WireIndex, out: list[Event]) -> None:
         out.append(self._options.notice("missing_stop", f"block {key!r} never ended"))
         self._close(key, False, out)
 
-    def _drop_unfinished(self, reason: DropReason, out: list[Event]) -> None:
-        for call in self._unfinished:
-            out.append(CallDropped(call, reason))
-        self._unfinished.clear()
+    def _end_what_it_follows(self, block: Block, out: list[Event]) -> None:
+        """A fallback cuts every open block, and a result ends its call."""
+        latest = self.latest
+        if block.type == "fallback":
+            for key in list(self._open):
+                self._close(key, True, out)
+        elif (
+            isinstance(block, ToolResult)
+            and isinstance(latest, CallBuilder)
+            and latest.block.id == block.tool_use_id
+        ):
+            self._close_unstopped(latest.key, out)
 
     def _withdraw(self, key: WireIndex, out: list[Event]) -> None:
         """A block that ends as `incomplete` moves from `content` to `incomplete_content`."""
@@ -225,45 +206,6 @@ class MessageBuilder:
             listed |= {"tool_use_id": block.id, "partial_json": block.raw_input}
             out.append(CallDropped(block, "cut"))
         self.head["incomplete_content"] = [] if block.type == "redacted_thinking" else [listed]
-
-    def _open_call(self, call: ToolCall, out: list[Event]) -> None:
-        if earlier := self._calls.get(call.id):
-            is_from_this_response = self._calls.is_tentative(call.id)
-            if is_from_this_response and earlier != call:
-                raise _two_calls_with_one_id(call)
-            out.append(self._options.notice("repeated_call", f"call {call.id!r} is already open"))
-            if earlier == call:
-                return
-        self._calls.open(call)
-        if call.kind != "client":
-            out.append(CallReady(call))
-
-    def _pair(self, result: ToolResult, out: list[Event]) -> None:
-        before = self._blocks[-2] if len(self._blocks) > 1 else None
-        if (
-            isinstance(before, CallBuilder)
-            and before.is_open
-            and before.block.id == result.tool_use_id
-        ):
-            self._close_unstopped(before.key, out)
-        if call := self._calls.close(result.tool_use_id):
-            out.append(CallFinished(call, result))
-        else:
-            detail = f"the result for {result.tool_use_id!r} has no open call"
-            out.append(self._options.notice("result_without_call", detail))
-
-    def _fall_back(self, wire: JSONObject, out: list[Event]) -> None:
-        for key in list(self._open)[:-1]:
-            self._close(key, True, out)
-        self._drop_unfinished("cut", out)
-        self._drop(self._calls.tentative, "fallback", out)
-        if model := nested_text(wire, "to", "model"):
-            self.head["model"] = model
-
-    def _drop(self, calls: list[ToolCall], reason: DropReason, out: list[Event]) -> None:
-        for call in calls:
-            self._calls.close(call.id)
-            out.append(CallDropped(call, reason))
 
     def _repeats_open_call(self, key: WireIndex, block: Block) -> bool:
         earlier = self._open.get(key)
@@ -330,7 +272,3 @@ def _read_block(wire: Any) -> Block:
     if block_type in ("text", "thinking") and not isinstance(wire.get(block_type), str | None):
         raise ProtocolError(f"a {block_type} block holds no string: {excerpt(str(wire))}")
     return block_from_wire(wire)
-
-
-def _two_calls_with_one_id(call: ToolCall) -> ProtocolError:
-    return ProtocolError(f"two different calls have the id {call.id!r}")

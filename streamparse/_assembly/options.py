@@ -1,10 +1,18 @@
 """A parser's settings, as the code that assembles messages sees them."""
 
+from typing import TypedDict
+
 from msgspec import Struct
 
 from .._model.errors import ProtocolError
 from .._model.events import Notice
 from .._model.limits import Limits
+
+
+class ParserOptions(TypedDict, total=False):
+    fields: bool
+    strict: bool
+    limits: Limits
 
 
 class Options(Struct, frozen=True):

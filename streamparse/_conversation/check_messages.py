@@ -13,6 +13,7 @@ from .._model.wire import (
     nested_text,
     objects_in,
     unanswered_ids,
+    why_refused,
 )
 from .check_tools import brings_code_execution
 from .problems import Problem, error
@@ -85,12 +86,8 @@ def _turns(messages: list[JSONObject]) -> Iterator[_Turn]:
 
 def _check_block(path: str, block: JSONObject, request: JSONObject) -> Iterator[Problem]:
     kind = block.get("type")
-    if kind == "text" and block.get("text") == "":
-        yield error("empty_text", path, "The text block is empty.", "Remove it.")
-    if kind == "thinking" and not block.get("signature"):
-        yield error("unsigned_thinking", path, "The thinking has no signature.", "Remove it.")
-    if kind == "compaction" and block.get("content") == "":
-        yield error("empty_compaction", path, "The summary is empty.", "Remove the block.")
+    if code := why_refused(block):
+        yield error(code, path, f"The API refuses an {code.replace('_', ' ')} block.", "Remove it.")
     if kind == "compaction" and block.get("signature") and path != "messages.0.content.0":
         mend = "Remove the messages that it summarises."
         yield error("late_compaction", path, "A signed summary must be the first block.", mend)

@@ -1,21 +1,22 @@
 """`Conversation`: a parser that also knows what to send next."""
 
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any, Self, Unpack
 
 from msgspec.structs import asdict, replace
 
+from .._assembly.options import ParserOptions
 from .._assembly.parser import Parser
 from .._model.blocks import ToolCall, ToolResult, block_from_wire, client_result
 from .._model.events import CallDropped, CallFinished, DropReason, Event
 from .._model.message import Message, plain_history
-from .._model.wire import STOPS_THAT_RUN_CALLS, JSONObject, answered_id, call_kind, nested, plain
+from .._model.stops import meaning_of
+from .._model.wire import JSONObject, answered_id, call_kind, nested, plain
 from . import state as saved_form
 from .history import History
 from .settings import Settings, client_objects
 from .usage import total_usage
 
-_STOPS_THAT_DISCARD = ("refusal", "schema_enforcement_failed")
 _CANCELLED = "The user stopped the turn before this call gave a result."
 _NOT_RUN = "This call was not run, because its response ended early. Call again if it is needed."
 
@@ -26,7 +27,7 @@ class Conversation(Parser):
     `request` is a Messages API request, which is copied. The options are those of `Parser`.
     """
 
-    def __init__(self, request: Mapping[str, Any], **parser_options: Any) -> None:
+    def __init__(self, request: Mapping[str, Any], **parser_options: Unpack[ParserOptions]) -> None:
         self._unsaved = client_objects(request)
         self._settings = Settings.from_request(request)
         self._history = History(plain_history(request.get("messages", ())))
@@ -114,10 +115,13 @@ class Conversation(Parser):
         return saved_form.dump(saved_form.State(*parts))
 
     @classmethod
-    def restore(cls, state: str | bytes | Mapping[str, Any], **parser_options: Any) -> Self:
+    def restore(
+        cls, state: str | bytes | Mapping[str, Any], **parser_options: Unpack[ParserOptions]
+    ) -> Self:
         """Carry on from `state()`. Options that are not given stay as they were."""
         saved = saved_form.load(state)
-        self = cls({}, **asdict(saved.options) | parser_options)
+        options: Any = {**asdict(saved.options), **parser_options}
+        self = cls({}, **options)
         self._settings, self._history = saved.settings, saved.history
         self.responses, self.end_reason = saved.responses, saved.end_reason
         self._earlier_message = saved.responses[-1] if saved.responses else None
@@ -145,11 +149,11 @@ class Conversation(Parser):
         self.responses.append(message)
         if message.cut:
             return
-        reason, history = message.stop_reason, self._history
+        stop, history = meaning_of(message.stop_reason), self._history
         self._place_results()  # in case this response was fed without asking for its request
         is_compaction_request = bool(self._settings.get("compaction"))
         self._settings.follow(message)
-        if reason in _STOPS_THAT_DISCARD:
+        if stop.discards:
             history.remove_open_server_calls()
             self._drop(
                 {call.id for call in self.pending if call.kind != "client"}, "stop_reason", out
@@ -160,10 +164,10 @@ class Conversation(Parser):
             self._keep_whole(message, out)
         goes_on = (
             self._settings.is_resuming
-            or (reason in ("pause_turn", "compaction") and not is_compaction_request)
-            or (reason in STOPS_THAT_RUN_CALLS and bool(history.results or self.calls_to_run))
+            or (stop.continues and not is_compaction_request)
+            or (stop.runs_calls and bool(history.results or self.calls_to_run))
         )
-        self.end_reason = None if goes_on else reason
+        self.end_reason = None if goes_on else message.stop_reason
 
     def _keep_whole(self, message: Message, out: list[Event]) -> None:
         history, is_resuming = self._history, self._settings.is_resuming

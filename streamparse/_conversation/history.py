@@ -1,5 +1,7 @@
 """The `messages` of a conversation, and the edits that keep them legal."""
 
+from itertools import chain
+
 from msgspec import Struct
 
 from .._model.wire import (
@@ -23,7 +25,7 @@ class History(Struct):
 
     def add_reply(self, blocks: list[JSONObject]) -> set[str]:
         """Append a response's content. Returns the ids of earlier calls that it voids."""
-        voided: set[str] = set()
+        blocks, voided = self._without_orphans(blocks), set[str]()
         if any(block["type"] == "fallback" for block in blocks):
             # Neighbouring assistant messages are one turn, and a fallback reaches back over it.
             while self.messages and self.messages[-1].get("role") == "assistant":
@@ -76,6 +78,15 @@ class History(Struct):
                     kept.append({**message, "content": after})
             self.messages = kept
         return ids
+
+    def _without_orphans(self, blocks: list[JSONObject]) -> list[JSONObject]:
+        """The API refuses a result whose call it cannot see. Calls are mostly near the end."""
+        orphans = set(filter(None, map(answered_id, blocks)))
+        for earlier in chain([blocks], map(_blocks_of, reversed(self.messages))):
+            orphans -= {block["id"] for block in earlier if call_kind(block)}
+            if not orphans:
+                return blocks
+        return without_refused([block for block in blocks if answered_id(block) not in orphans])
 
     def _answer_at(self, position: int, answers: list[JSONObject]) -> None:
         messages = self.messages

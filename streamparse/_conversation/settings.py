@@ -6,6 +6,7 @@ from typing import Any, Self
 from msgspec import Struct
 
 from .._model.message import Message
+from .._model.stops import meaning_of
 from .._model.wire import JSONObject, nested, nested_text, plain
 
 _SDK_BLANKS = ("Omit", "NotGiven")
@@ -48,7 +49,7 @@ class Settings(Struct):
         self.drop_single_use_keys()
         is_paused = message.stop_reason == "pause_turn"
         if nested(resumption := self.get("resumption"), "type") == "enabled":
-            if message.resumption_token and message.stop_reason != "refusal":
+            if message.resumption_token and not meaning_of(message.stop_reason).discards:
                 self.changes["resumption"] = resumption | {"token": message.resumption_token}
             elif is_paused:
                 self.changes["resumption"] = {"type": "disabled"}

@@ -1,4 +1,4 @@
-"""The decisions in driving a turn, which `run` and `arun` share: they hold only the loops."""
+"""The decisions in driving a turn, which `run` and `arun` share."""
 
 import random
 import time
@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, TypeAlias
 
+from .._assembly.options import ParserOptions
 from .._conversation.conversation import Conversation
 from .._model.blocks import Block, TextBlock, ThinkingBlock, ToolCall
 from .._model.errors import APIError, LimitError, StreamError, ToolError, TruncatedError
@@ -41,6 +42,10 @@ class Driver:
         progress_timeout: float | None = 900.0,
         **parser_options: Any,
     ) -> None:
+        if unknown := parser_options.keys() - ParserOptions.__annotations__:
+            raise TypeError(f"run has no option {min(unknown)!r}")
+        if not isinstance(tools, Mapping | None):
+            raise TypeError("tools is a dict from each tool's name to its function")
         if not isinstance(request, Conversation):
             request = Conversation(request, **parser_options)
         elif parser_options:
@@ -73,7 +78,7 @@ class Driver:
         return self._edit_request(request) or request
 
     def connect(self, request: JSONObject) -> Any:
-        """The client's context manager for a request."""
+        """The client's context manager for a request, if one more is allowed."""
         if self._answered >= self._max_responses:
             raise LimitError(f"the turn needs more than max_responses ({self._max_responses})")
         self._earlier_responses = len(self.conversation.responses)

@@ -1,6 +1,5 @@
-"""What lies between a source's chunks and a parser: HTTP status, content coding, broken lines."""
+"""Between a source's chunks and a parser: HTTP status, content coding, broken connections."""
 
-import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
@@ -12,14 +11,13 @@ from .._decoding import strict_json
 from .._model.errors import (
     APIError,
     LimitError,
-    ProtocolError,
     StreamError,
-    TruncatedError,
     excerpt,
 )
 from .._model.events import Event
 from . import bedrock
-from .sources import READ_SIZE, Source
+from .inflater import Inflater
+from .sources import Source
 
 Feed = Callable[[bytes], Iterable[Event]]
 
@@ -33,8 +31,6 @@ CALLER_FAULTS = (
     TypeError,
     ValueError,
 )
-GZIP_MAGIC = b"\x1f\x8b"
-_GZIP = zlib.MAX_WBITS | 32  # with a gzip or a zlib header
 _ERROR_BODY_BYTES = 64 * 1024
 
 
@@ -54,12 +50,12 @@ class Intake:
         self._body = parser._body
         self._parser, self._idle = parser, idle
         self._response = response
-        self._is_refusal = response is not None and response.status_code != 200
+        self._is_http_error = response is not None and response.status_code != 200
         self._error_body = b""
         self._bedrock: bedrock.BedrockFrames | None = None
         # In the usual case this is the parser's own method, so the intake costs nothing.
         self.feed: Feed = parser.feed
-        if self._is_refusal:
+        if self._is_http_error:
             self.feed = self._keep_error_body
         elif response is not None and response.headers.get("content-type") == bedrock.CONTENT_TYPE:
             self._bedrock = bedrock.BedrockFrames()
@@ -86,7 +82,7 @@ class Intake:
         if parser._body is not self._body:
             return  # it was given up while it was being read
         try:
-            if self._is_refusal:
+            if self._is_http_error:
                 raise status_error(self._response, self._error_body)
             if isinstance(broken_by, StreamError):
                 raise broken_by
@@ -132,29 +128,3 @@ def status_error(response: Any, body: bytes) -> APIError:
     with suppress(ValueError):  # it may be absent, or a date
         error.retry_after = max(0.0, float(response.headers.get("retry-after", "")))
     return error
-
-
-class Inflater:
-    """Undoes gzip a piece at a time, so that a parser's limits stop a body that never ends."""
-
-    def __init__(self) -> None:
-        self._member = zlib.decompressobj(_GZIP)
-        self._is_inside_member = False
-
-    def feed(self, chunk: bytes) -> Iterator[bytes]:
-        is_full = False
-        while (chunk := chunk if self._is_inside_member else chunk.lstrip(b"\r\n\0")) or is_full:
-            try:
-                piece = self._member.decompress(chunk, READ_SIZE)
-            except zlib.error as error:
-                raise ProtocolError(f"the body is not valid gzip: {error}") from None
-            chunk, is_full = self._member.unconsumed_tail, len(piece) == READ_SIZE
-            self._is_inside_member = not self._member.eof
-            if self._member.eof:  # another may follow
-                chunk, is_full = self._member.unused_data, False
-                self._member = zlib.decompressobj(_GZIP)
-            yield piece
-
-    def finish(self) -> None:
-        if self._is_inside_member:
-            raise TruncatedError("the gzip data ends early")

@@ -4,12 +4,12 @@ import inspect
 import time
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Generator, Iterator, Mapping
 from contextlib import asynccontextmanager, closing, contextmanager, suppress
-from typing import TYPE_CHECKING, Any, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
+from .._assembly.options import ParserOptions
 from .._conversation.conversation import Conversation
 from .._model.blocks import ToolCall
 from .._model.events import Event
-from .._model.limits import Limits
 from .._model.wire import JSONObject
 from .background import background
 from .clients import check_client
@@ -21,15 +21,12 @@ if TYPE_CHECKING:
     from anyio.abc import TaskGroup
 
 
-class RunOptions(TypedDict, total=False):
+class RunOptions(ParserOptions, total=False):
     defer: Callable[[ToolCall], bool] | None
     edit_request: Callable[[JSONObject], JSONObject | None] | None
     max_responses: int
     max_retries: int
     progress_timeout: float | None
-    fields: bool
-    strict: bool
-    limits: Limits
 
 
 class Turn:
@@ -67,9 +64,9 @@ def run(
     and returns a string or blocks. Leaving the block closes the connection.
     """
     check_client(client, is_async=False)
+    driver = Driver(client, request, tools, **options)
     if names := [name for name, tool in (tools or {}).items() if inspect.iscoroutinefunction(tool)]:
         raise TypeError(f"async tools need arun: {', '.join(names)}")
-    driver = Driver(client, request, tools, **options)
     try:
         with closing(_drive(driver)) as events:
             yield Turn(driver.conversation, events)

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterable, AsyncIterator, Iterable, Iterator
 from functools import partial
+from os import PathLike
 from typing import Any
 
 from . import bedrock
@@ -36,10 +37,18 @@ class Source:
             return bedrock.boto_chunks(body)
         if read := getattr(given, "read1", None) or getattr(given, "read", None):
             return iter(partial(read, READ_SIZE), b"")  # read1 does not wait for a full buffer
-        if isinstance(given, Iterable) and not isinstance(given, (str, dict)):
+        is_message = isinstance(given, dict) or hasattr(given, "model_dump")
+        if isinstance(given, Iterable) and not (is_message or isinstance(given, str)):
             return given
+        hints = {
+            "give a decoded message to Parser.feed_event": is_message,
+            "read a path with streamparse.recording.events": isinstance(given, str | PathLike),
+            "use aparse": isinstance(given, AsyncIterable),
+            "enter it with `with` first": hasattr(given, "__enter__")
+            or hasattr(given, "__aenter__"),
+        }
+        hint = next((f": {text}" for text, fits in hints.items() if fits), "")
         expected = "bytes, chunks, a binary file or a response"
-        hint = "; use aparse" if isinstance(given, AsyncIterable) else ""
         raise TypeError(f"a source is {expected}, not {type(given).__name__}{hint}")
 
     def async_chunks(self) -> AsyncIterable[bytes]:

@@ -6,8 +6,8 @@ from typing import Any
 from msgspec import Struct
 
 from .blocks import Block, TextBlock, ToolCall, ToolResult
+from .stops import meaning_of
 from .wire import (
-    STOPS_THAT_RUN_CALLS,
     JSONObject,
     nested_text,
     objects_in,
@@ -52,7 +52,7 @@ class Message(Struct, frozen=True):
         wire["content"] = [block.to_dict() for block in self.content]
         return wire
 
-    def to_param(self) -> JSONObject:
+    def to_param(self) -> Any:  # so that it fits the SDK's `MessageParam`
         """The assistant message that is safe to send back. Leave it out if it has no content.
 
         Voided and cut calls are left out. A client call with invalid input stays, and must be
@@ -64,8 +64,8 @@ class Message(Struct, frozen=True):
                 citation.pop("file_id", None)  # the one field that requests do not have
         blocks = without_calls(without_voided(blocks), self._dropped_ids())
         blocks = without_refused(blocks)
-        is_continued = self.cut or self.stop_reason not in (*STOPS_THAT_RUN_CALLS, "stop_sequence")
-        if is_continued and not self.resumption_token:
+        stop = meaning_of(self.stop_reason)
+        if (self.cut or stop.cuts or stop.continues) and not self.resumption_token:
             blocks = without_refused(without_final_thinking(blocks))
         return {"role": "assistant", "content": blocks}
 
@@ -91,7 +91,7 @@ class Message(Struct, frozen=True):
         if self.cut or self.stop_reason is None:
             return False
         if call.kind == "client":
-            return self.stop_reason in STOPS_THAT_RUN_CALLS
+            return meaning_of(self.stop_reason).runs_calls
         return call.raw_input is None
 
 
@@ -112,7 +112,7 @@ def plain_history(messages: Iterable[Any]) -> list[JSONObject]:
 
 def _as_param(message: Any) -> JSONObject:
     if isinstance(message, Message):
-        return message.to_param()
+        message = message.to_param()
     is_dict = isinstance(message, dict)
     param: JSONObject = message if is_dict else {"role": message.role, "content": message.content}
     content = param.get("content")

@@ -10,8 +10,6 @@ CallKind: TypeAlias = Literal["client", "server", "mcp"]
 T = TypeVar("T")
 
 THINKING_TYPES = ("thinking", "redacted_thinking")
-# Gateways say `end_turn` where the API says `tool_use`.
-STOPS_THAT_RUN_CALLS = ("tool_use", "end_turn")
 _CALL_KINDS: dict[str, CallKind] = {"tool_use": "client", "mcp_tool_use": "mcp"}
 
 
@@ -104,7 +102,7 @@ def without_voided(blocks: list[JSONObject]) -> list[JSONObject]:
 
 def without_refused(blocks: list[JSONObject]) -> list[JSONObject]:
     """Leave out the blocks that the API sends but answers with a 400 when they come back."""
-    kept = [block for block in blocks if not _is_refused(block)]
+    kept = [block for block in blocks if not why_refused(block)]
     is_blank = all(block.get("type") == "text" and block["text"].isspace() for block in kept)
     return [] if is_blank else kept
 
@@ -117,12 +115,12 @@ def without_final_thinking(blocks: list[JSONObject]) -> list[JSONObject]:
     return blocks[:end]
 
 
-def _is_refused(block: JSONObject) -> bool:
+def why_refused(block: JSONObject) -> str | None:
     match block.get("type"):
-        case "text":
-            return not nested_text(block, "text")
-        case "thinking":
-            return not block.get("signature")
-        case "compaction":
-            return block.get("content") == ""
-    return False
+        case "text" if not nested_text(block, "text"):
+            return "empty_text"
+        case "thinking" if not block.get("signature"):
+            return "unsigned_thinking"
+        case "compaction" if block.get("content") == "":
+            return "empty_compaction"
+    return None

@@ -15,7 +15,7 @@ def chart(report: Report) -> str:
     colours = {name: _COLOURS[number % len(_COLOURS)] for number, name in enumerate(names)}
     longest = max((result.ratio.median for result in report.results if result.ratio), default=1)
     shapes = [
-        _text(10, 22, f"Time taken, as a multiple of {names[0]}'s (shorter is better)", "bold")
+        _text(10, 22, "Time taken, as a multiple of the first ranked (shorter is better)", "bold")
     ]
     x = 10.0
     for name in names:
@@ -34,7 +34,7 @@ def chart(report: Report) -> str:
             width = (
                 result.ratio.median / longest * (_PANEL - _ROOM_FOR_LABEL) if result.ratio else 0
             )
-            label = f"{result.ratio.median:.1f}×" if result.ratio else "wrong"
+            label = f"{result.ratio.median:.1f}×" if result.ratio else "not ranked"
             shapes += [
                 _bar(x, y, width, colours[result.contestant]),
                 _text(x + width + 4, y + 10, label),

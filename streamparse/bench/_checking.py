@@ -1,5 +1,6 @@
 """Whether a contestant is right. Null and absent count as equal."""
 
+from itertools import product
 from typing import Any
 
 from .._model.errors import excerpt
@@ -42,35 +43,29 @@ def fault(contestant: Contestant, workload: Workload) -> str | None:
     return None
 
 
-def disagreements(contestants: dict[str, Contestant], workload: Workload) -> dict[str, str]:
-    """With no known answer, each contestant is held against what most of them say."""
+def disagreement(
+    contestants: dict[str, Contestant], body: bytes
+) -> tuple[dict[str, str], list[str]]:
+    """With no known answer, nobody is wrong. Gives how each differs, and who returned a message."""
+    every = {name: outcomes(contestant, body) for name, contestant in contestants.items()}
     found: dict[str, str] = {}
-    for number, body in enumerate(workload.bodies, 1):
-        every = {name: outcomes(contestant, body) for name, contestant in contestants.items()}
-        views = {
-            name: None if isinstance(o["live"], Exception) else o["live"]
-            for name, o in every.items()
-        }
-        allies = {
-            name: [other for other in every if not _misfit(every[other]["live"], view)]
-            for name, view in views.items()
-        }
-        leader = max(allies, key=lambda name: len(allies[name]))
-        for name, by_chunking in every.items():
-            for got in by_chunking.values():
-                if why := _misfit(got, views[leader]):
-                    others = ", ".join(allies[leader])
-                    found.setdefault(name, f"differs from {others} on response {number}: {why}")
-    return found
+    for (name, ours), (other, theirs) in product(every.items(), repeat=2):
+        view = None if isinstance(theirs["live"], Exception) else theirs["live"]
+        for got in ours.values():
+            if why := _misfit(got, view):
+                why = "returned a message, where that one raised" if view is None else why
+                found.setdefault(name, f"differs from {other}: {why}")
+    readers = [
+        n for n, got in every.items() if not any(isinstance(o, Exception) for o in got.values())
+    ]
+    return found, readers
 
 
 def _misfit(got: Any, expected: Any) -> str | None:
     if isinstance(got, Exception):
         return expected and f"raised {type(got).__name__}: {excerpt(str(got), 60)}"
     return (
-        "returned a message, where raising is right"
-        if expected is None
-        else first_difference(got, expected)
+        "returned, where raising is right" if expected is None else first_difference(got, expected)
     )
 
 

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Iterable
 from functools import partial
+from operator import attrgetter
 from typing import Any, TypeAlias
 
 import httpx
@@ -26,8 +27,8 @@ def built_in() -> dict[str, Contestant]:
     return {
         "streamparse": with_streamparse,
         "anthropic": _with_sdk(),
-        "httpx-sse + json": partial(_by_hand, json.loads),
-        "httpx-sse + orjson": partial(_by_hand, orjson.loads),
+        "httpx-sse + json": partial(_with_httpx_sse, json.loads),
+        "httpx-sse + orjson": partial(_with_httpx_sse, orjson.loads),
     }
 
 
@@ -63,15 +64,19 @@ def _with_sdk() -> Contestant:
     return with_sdk
 
 
-def _by_hand(loads: Callable[[str], Any], chunks: Iterable[bytes], on_event: OnEvent) -> JSONObject:
+def _with_httpx_sse(
+    loads: Callable[[str], Any], chunks: Iterable[bytes], on_event: OnEvent
+) -> JSONObject:
+    frames = EventSource(response_of(iter(chunks))).iter_sse()
+    return by_hand(loads, map(attrgetter("data"), frames), on_event)
+
+
+def by_hand(loads: Callable[[Any], Any], payloads: Iterable[Any], on_event: OnEvent) -> JSONObject:
     """What a careful person writes: dicts, pieces joined once, and an input parsed at its end."""
     message: JSONObject = {}
     pieces: list[str] = []
     is_whole = False
-    for frame in EventSource(response_of(iter(chunks))).iter_sse():
-        if not frame.data:
-            continue
-        event = loads(frame.data)
+    for event in map(loads, filter(None, payloads)):
         kind = event["type"]
         if kind == "content_block_delta":
             delta = event["delta"]

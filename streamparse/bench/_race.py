@@ -2,12 +2,15 @@
 
 import os
 import platform
+import re
 from collections.abc import Callable, Iterator
 from importlib import metadata
+from pathlib import Path
 from statistics import median
 
 from msgspec import Struct
 
+from .._assembly import parser
 from . import _checking, _measuring
 from ._contestants import Contestant
 from ._measuring import Spread
@@ -33,6 +36,7 @@ class Result(Struct, kw_only=True):
 
 class Report(Struct):
     machine: dict[str, str]
+    rounds: int
     awkward: dict[str, dict[str, str | None]]
     """For each awkward stream, what each contestant gets wrong."""
     results: list[Result]
@@ -44,31 +48,47 @@ def compare(
     rounds: int = 5,
     on_progress: Callable[[str], None] = lambda workload: None,
 ) -> Report:
+    streams = awkward()
     checked = {
-        stream.name: {name: _checking.fault(c, stream) for name, c in contestants.items()}
-        for stream in awkward()
+        s.name: {name: _checking.fault(c, s) for name, c in contestants.items()} for s in streams
     }
+    for name in contestants:
+        # Raising on a cut stream is to the credit only of one that reads some whole stream.
+        if all(checked[s.name][name] for s in streams if s.expected != [None]):
+            for faults in checked.values():
+                faults[name] = faults[name] or "raises on whole streams too"
     results: list[Result] = []
     for workload in workloads:
         on_progress(workload.name)
         results += _race(contestants, workload, rounds)
-    return Report(machine(), checked, results)
+    return Report(machine(), rounds, checked, results)
 
 
 def machine() -> dict[str, str]:
+    cpu_info = Path("/proc/cpuinfo")
+    model = re.search(r"model name\s*: (.*)", cpu_info.read_text()) if cpu_info.exists() else None
+    cpu = model[1] if model else platform.processor()
     about = {
-        "system": f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores",
+        "system": f"{platform.system()} {platform.machine()}, {cpu}, {os.cpu_count()} cores",
         "python": f"{platform.python_implementation()} {platform.python_version()}",
+        "build": "pure Python" if parser.__file__.endswith(".py") else "compiled",
     }
     return about | {name: metadata.version(name) for name in _PACKAGES}
 
 
 def _race(contestants: dict[str, Contestant], workload: Workload, rounds: int) -> Iterator[Result]:
-    faults: dict[str, str | None]
+    faults: dict[str, str | None] = {}
     if workload.expected is None:
-        # Nobody is known to be wrong, so all who can read the file are timed.
-        faults = {**_checking.disagreements(contestants, workload)}
-        timed = {name: c for name, c in contestants.items() if _reads(c, workload)}
+        bodies, timed = [], contestants
+        for number, body in enumerate(workload.bodies, 1):
+            differences, readers = _checking.disagreement(contestants, body)
+            faults = {
+                name: f"on response {number}, {why}" for name, why in differences.items()
+            } | faults
+            if 2 * len(readers) > len(contestants):  # one that most refuse is no test of speed
+                bodies.append(body)
+                timed = {name: c for name, c in timed.items() if name in readers}
+        workload, timed = Workload(workload.name, bodies), timed if bodies else {}
     else:
         faults = {name: _checking.fault(c, workload) for name, c in contestants.items()}
         timed = {name: c for name, c in contestants.items() if not faults[name]}
@@ -96,8 +116,3 @@ def _race(contestants: dict[str, Contestant], workload: Workload, rounds: int) -
             elif result.fault is None:
                 result.fault = "raises on this file"
             yield result
-
-
-def _reads(contestant: Contestant, workload: Workload) -> bool:
-    found = [o for body in workload.bodies for o in _checking.outcomes(contestant, body).values()]
-    return any(workload.bodies) and not any(isinstance(outcome, Exception) for outcome in found)

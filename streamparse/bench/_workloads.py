@@ -10,6 +10,7 @@ from msgspec import Struct
 from .._model.wire import JSONObject
 from ..recording._answers import as_asked
 from ..recording._loader import File, load
+from ..recording._pace import FRAME
 from ._generator import NON_LATIN, Generator
 
 Chunking = Callable[[bytes], list[bytes]]
@@ -23,7 +24,7 @@ class Workload(Struct, frozen=True):
 
 
 def by_event(body: bytes) -> list[bytes]:
-    return [frame for frame in re.split(rb"(?<=\n\n)|(?<=\r\n\r\n)", body) if frame]
+    return FRAME.findall(body)
 
 
 def by_size(body: bytes, size: int = 64 * 1024) -> list[bytes]:
@@ -110,7 +111,7 @@ def awkward(seed: int = 0) -> list[Workload]:
         **{name: (respell(body), plain) for name, respell in DIALECTS.items()},
         "BOM and comments": (b"\xef\xbb\xbf" + body.replace(b"\n\n", b"\n\n: alive\n\n"), plain),
         "split surrogate pair": (split_body, split),
-        "MCP call": (g.body(mcp), mcp),
+        "MCP call, no beta API": (g.body(mcp), mcp),
         "prefilled call": (
             g.frame({"type": "message_start", "message": prefilled}) + g.frame(last),
             prefilled,

@@ -1,7 +1,7 @@
 """The commands and their options."""
 
 import math
-from argparse import ArgumentParser, ArgumentTypeError
+from argparse import Action, ArgumentParser, ArgumentTypeError
 
 _FILES = "responses of one conversation, in any format; - is standard input"
 
@@ -9,6 +9,7 @@ _FILES = "responses of one conversation, in any format; - is standard input"
 def build_parser() -> ArgumentParser:
     about = "Parse, record, replay and benchmark streams of Claude's Messages API."
     parser = ArgumentParser("streamparse", description=about)
+    parser.add_argument("--version", action=_Version, nargs=0, help="print the version and exit")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
 
     def command(name: str, module: str, summary: str, files: str = "") -> ArgumentParser:
@@ -22,7 +23,9 @@ def build_parser() -> ArgumentParser:
     sub.add_argument("--fields", action="store_true", help="report tool inputs value by value")
     sub.add_argument("--format", choices=["json", "ai-sdk"], default="json")
 
-    command("messages", "._printing", "print one whole message per line", "+")
+    command(
+        "messages", "._printing", "print one message per line; a cut one has no stop_reason", "+"
+    )
 
     pace = "times the recorded pace; 0 is at once"
     for sub in (
@@ -44,7 +47,7 @@ def build_parser() -> ArgumentParser:
     sub.add_argument("out", metavar="OUT")
     sub.add_argument("--overwrite", action="store_true")
 
-    sub = command("serve", "._replaying", "answer POST /v1/messages from recordings", "+")
+    sub = command("serve", "._replaying", "answer POST /v1/messages from files, or the demo", "*")
     sub.add_argument("--host", default="127.0.0.1", help="default: %(default)s")
     sub.add_argument("--port", type=_port, default=8787, metavar="N", help="0 picks a free one")
     sub.add_argument("--speed", type=_amount, default=1.0, metavar="X", help=pace)
@@ -60,12 +63,26 @@ def build_parser() -> ArgumentParser:
     sub.add_argument(
         "--parser", action="append", default=[], metavar="MODULE:FUNCTION", help="add your own"
     )
-    sub.add_argument("--workload", action="append", metavar="NAME", help="run only these")
+    sub.add_argument(
+        "--workload",
+        action="append",
+        metavar="NAME",
+        help="short-chat, long-text, thinking, tool-input, search, large-result, many-responses or "
+        "non-latin",
+    )
     sub.add_argument("--rounds", type=_count, default=5, metavar="N", help="default: %(default)s")
     sub.add_argument("--seed", type=int, default=0, help="for the synthetic workloads")
     sub.add_argument("--json", action="store_true", help="print JSON in place of the table")
     sub.add_argument("--chart", metavar="OUT.svg", help="also draw a chart")
     return parser
+
+
+class _Version(Action):
+    def __call__(self, parser: ArgumentParser, *_: object) -> None:
+        from importlib.metadata import version  # slow to import
+
+        print(version("streamparse-sse"))
+        parser.exit()
 
 
 def _amount(text: str) -> float:

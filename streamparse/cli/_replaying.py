@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from .._io.sources import Source
 from .._model.errors import StreamError
-from ..recording import Faults, Response, load
+from ..recording import DEMO, Faults, Response, load
 from ..recording._recorder import record_pipe
 from ._output import complain
 
@@ -36,7 +36,7 @@ def serve(arguments: Namespace) -> int:
     from ..recording._server import serve
 
     responses: list[Response] = []
-    for name in arguments.files:
+    for name in arguments.files or [str(DEMO)]:
         try:
             responses += load(sys.stdin.buffer if name == "-" else name)
         except StreamError as error:

@@ -14,8 +14,8 @@ from .._model.events import MessageDone
 from .._model.message import Message
 from .._model.wire import JSONObject
 from ._items import JSON, SSE, Chunk, Chunks, End, Head, Response
-from ._loader import from_bedrock
 from ._reader import Reader
+from ._wrappings import from_bedrock
 
 _STATUSES = {kind: status for status, kind in ERROR_TYPES.items()}
 _STOP_KEYS = ("stop_reason", "stop_sequence", "stop_details")
@@ -42,7 +42,7 @@ def as_asked(response: Response, streamed: bool) -> Response:
         return replace(response, headers=response.headers | SSE, chunks=chunks)
     result = outcome(response)
     if isinstance(result, APIError):
-        return refusal(_STATUSES.get(result.error_type, 500), result.to_body())
+        return http_error(_STATUSES.get(result.error_type, 500), result.to_body())
     if isinstance(result, StreamError):
         return replace(response, chunks=[], ending="broken")
     if response.is_json and not streamed:
@@ -55,14 +55,14 @@ def as_asked(response: Response, streamed: bool) -> Response:
     return replace(response, headers=headers, chunks=[Chunk(body, at)], ending="complete")
 
 
-def refusal(status: int, body: JSONObject) -> Response:
+def http_error(status: int, body: JSONObject) -> Response:
     chunks = [Chunk(strict_json.encode(body), 0.0)]
     return Response(status_code=status, headers=JSON.copy(), chunks=chunks)
 
 
 def ran_out(count: int) -> Response:
     text = f"streamparse: the recording has no response for this request (it holds {count})"
-    return refusal(400, error_body("invalid_request_error", text))
+    return http_error(400, error_body("invalid_request_error", text))
 
 
 def _events(message: Message) -> Iterator[JSONObject]:

@@ -35,9 +35,7 @@ def damaged(response: Response, faults: Faults) -> Response:
     if faults.overload and response.is_json:
         return replace(response, status_code=529, chunks=[Chunk(_OVERLOAD, chunks[0].at)])
     rng = random.Random(b"%d:%b" % (faults.seed, body[:4096]))
-    # Past the stop reason, a message counts as whole.
-    last = body.rfind(b"message_delta", 0, body.rfind(b"message_stop"))
-    fragile = max(last if last > 0 else body.find(b"\n\n") if b"\n\n" in body else len(body) - 1, 1)
+    fragile = _last_fragile_byte(body)
     if faults.overload:
         end = body.rfind(b"\n\n", 0, rng.randint(fragile // 2, fragile))
         chunks = _first_bytes(chunks, end + 2 if end >= 0 else 0)
@@ -57,6 +55,12 @@ def damaged(response: Response, faults: Faults) -> Response:
     is_whole = not (faults.overload or faults.cut)
     ended_at = (response.ended_at or 0) + faults.stall if is_whole else chunks[-1].at
     return replace(response, chunks=chunks, ending=ending, ended_at=ended_at)
+
+
+def _last_fragile_byte(body: bytes) -> int:
+    """A message counts as whole from its stop reason on, which a prefilled one has at once."""
+    places = body.rfind(b"message_delta"), body.find(b"\n\n"), len(body) - 1, 1
+    return next(place for place in places if place > 0)
 
 
 def _first_bytes(chunks: list[Chunk], size: int) -> list[Chunk]:

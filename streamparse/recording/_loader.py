@@ -2,7 +2,7 @@
 
 import os
 import re
-from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import nullcontext, suppress
@@ -14,27 +14,25 @@ from msgspec.structs import asdict
 
 from .._assembly.non_events import foreign_stream
 from .._decoding import strict_json
-from .._decoding.sse import frame_of
-from .._io import bedrock
-from .._io.intake import GZIP_MAGIC, Inflater
+from .._io.inflater import GZIP_MAGIC
 from .._io.sources import Source
-from .._model.errors import APIError, StreamError, excerpt
+from .._model.errors import excerpt
 from .._model.wire import JSONObject
 from . import _secrets
 from ._formats import archives, batch, claude_code, documents, event_lines, own, sse
 from ._items import SSE, Chunk, Chunks, End, FileFormatError, Head, Item, Response, whole
 from ._lines import Lines, in_lines, objects
 from ._peek import Peekable
+from ._wrappings import SNIFF_SIZE, from_bedrock, read_headers, unwrapped
 
 File: TypeAlias = str | os.PathLike[str] | IO[bytes] | bytes
 
 DEMO = Path(__file__).with_name("demo.jsonl")
 """A synthetic turn of two responses, in which a search is answered in the second."""
 
-_SNIFF_SIZE = 12  # shorter than any event, so that sniffing never holds one back
+
 _SSE_START = re.compile(rb"(event|data|id|retry)?:|$")
 _CASSETTE = re.compile(rb"---|(http_)?interac|version:|recorded_")
-_MOST_GZIP_LAYERS = 2
 
 
 def load(file: File) -> Iterator[Response]:
@@ -60,13 +58,13 @@ def items(file: File) -> Iterator[Item]:
 
 def read(chunks: Iterable[Chunk], head: Head, to_record: bool = False) -> Iterator[Item]:
     """With `to_record`, text of no known kind is refused at once, since it may hold credentials."""
-    stream = _unwrapped(Peekable(chunks))
-    if not stream.start(_SNIFF_SIZE).startswith(b"HTTP/"):
+    stream = unwrapped(Peekable(chunks))
+    if not stream.start(SNIFF_SIZE).startswith(b"HTTP/"):
         yield from _read_body(stream, head, to_record)
-    while stream.start(_SNIFF_SIZE).startswith(b"HTTP/"):  # as `curl -i` prints
-        _read_headers(stream, head)
+    while stream.start(SNIFF_SIZE).startswith(b"HTTP/"):  # as `curl -i` prints
+        read_headers(stream, head)
         section = stream.until_headers()
-        body = _unwrapped(Peekable(section))
+        body = unwrapped(Peekable(section))
         # An interim or a proxy's answer has no body, and the real one follows.
         if body.start(1) or head.status_code >= 400 or not stream.start(1):
             yield from _read_body(body, head, to_record)
@@ -75,7 +73,7 @@ def read(chunks: Iterable[Chunk], head: Head, to_record: bool = False) -> Iterat
 
 
 def _read_body(stream: Peekable, head: Head, to_record: bool) -> Iterator[Item]:
-    start = stream.start(_SNIFF_SIZE)
+    start = stream.start(SNIFF_SIZE)
     if start.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) or re.match(rb"([ -~]\0){3}", start):
         raise FileFormatError(
             "the file is UTF-16, as a PowerShell redirect writes it: save it as UTF-8, "
@@ -93,58 +91,6 @@ def _read_body(stream: Peekable, head: Head, to_record: bool) -> Iterator[Item]:
     else:
         head.headers |= SSE
         yield from sse.read(from_bedrock(stream) if is_bedrock else stream, head)
-
-
-def _unwrapped(stream: Peekable) -> Peekable:
-    """Take off gzip, a BOM, blank lines and `#` comments."""
-    layers = 0
-    while True:
-        stream.skip_space()
-        start = stream.start(_SNIFF_SIZE)
-        if start.startswith(GZIP_MAGIC) and (layers := layers + 1) <= _MOST_GZIP_LAYERS:
-            stream = Peekable(_inflated(stream))
-        elif start.startswith(BOM_UTF8):
-            stream.skip(len(BOM_UTF8))
-        elif start.startswith(b"#"):
-            stream.skip(len(stream.first_line()))
-        else:
-            return stream
-
-
-def _read_headers(stream: Peekable, head: Head) -> None:
-    head.headers = {}
-    while line := stream.first_line():
-        stream.skip(len(line))
-        if not (text := line.decode("latin-1").strip()):
-            return
-        if status := re.match(r"HTTP/\S+ ([0-9]{3})", text):
-            head.status_code = int(status[1])
-        name, _, value = text.partition(":")
-        head.headers |= _secrets.clean_headers([(name, value.strip())])
-
-
-def _inflated(stream: Peekable) -> Iterator[Chunk]:
-    inflater = Inflater()
-    for data, at in stream:
-        for piece in inflater.feed(data):
-            yield Chunk(piece, at)
-    inflater.finish()
-
-
-def from_bedrock(stream: Iterable[Chunk]) -> Iterator[Chunk]:
-    frames = bedrock.BedrockFrames()
-    for data, at in stream:
-        converted: list[bytes] = []
-        try:
-            converted += frames.feed(data)
-        except APIError as error:  # it is part of the response, so it must replay too
-            yield Chunk(b"".join([*converted, frame_of(strict_json.encode(error.to_body()))]), at)
-            return
-        except StreamError:
-            yield Chunk(b"".join(converted), at)
-            raise
-        yield Chunk(b"".join(converted), at)
-    frames.finish()
 
 
 def _as_it_came(head: Head, chunks: Iterable[Chunk]) -> Iterator[Item]:
@@ -187,7 +133,7 @@ def _read_archive(document: JSONObject) -> Iterator[Item]:
     for exchange in archives.read(document):
         head, chunks = exchange.head, exchange.chunks
         if head.status_code == 200 and chunks[0].data.startswith((GZIP_MAGIC, b"\0")):
-            stream = _unwrapped(Peekable(chunks))
+            stream = unwrapped(Peekable(chunks))
             is_bedrock = stream.start(1) == b"\0"
             head.headers |= SSE if is_bedrock else {}
             yield from _as_it_came(head, from_bedrock(stream) if is_bedrock else stream)

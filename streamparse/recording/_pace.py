@@ -12,7 +12,7 @@ from ._items import Chunk, Chunks, Item, Response
 # The pace of a file that has no times.
 _BEFORE_FIRST_EVENT = 0.3
 _BETWEEN_EVENTS = 0.02
-_FRAME = re.compile(rb".*?(?:\n\n|\r\n\r\n)|.+", re.DOTALL)
+FRAME = re.compile(rb"(?:[^\n]*+\n)+?\r?\n|(?s:.+)")
 
 
 def scheduled(response: Response, speed: float, faults: Faults | None = None) -> Response:
@@ -24,7 +24,7 @@ def scheduled(response: Response, speed: float, faults: Faults | None = None) ->
     origin = min([*known, *(at for _, at in chunks[:1] if at is not None)], default=0.0)
     if not chunks or chunks[0].at is None:
         first = _BEFORE_FIRST_EVENT + origin if headers_at is None else headers_at
-        frames = _FRAME.findall(response.body)
+        frames = FRAME.findall(response.body)
         chunks = [Chunk(frame, first + n * _BETWEEN_EVENTS) for n, frame in enumerate(frames)]
 
     def due(at: float | None) -> float:
@@ -42,9 +42,7 @@ def paced(found: Iterable[Item], speed: float) -> Iterator[Item]:
         if not isinstance(item, Chunks) or not speed:
             yield item
             continue
-        frames = (
-            map(Chunk, _FRAME.findall(b"".join(item.pieces))) if not item.times else item.each()
-        )
+        frames = map(Chunk, FRAME.findall(b"".join(item.pieces))) if not item.times else item.each()
         for data, at in frames:
             origin = at if origin is None else origin
             clock = clock + _BETWEEN_EVENTS if at is None or origin is None else at - origin

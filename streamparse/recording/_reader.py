@@ -1,10 +1,11 @@
 """From items to events: one parser for a conversation, however many files it takes."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Unpack
 
 from msgspec import Struct
 
+from .._assembly.options import ParserOptions
 from .._assembly.parser import Parser
 from .._io.intake import Intake
 from .._model.errors import StreamError
@@ -29,7 +30,7 @@ class Step(Struct):
     error: StreamError | None = None
 
 
-def events(*files: File, **parser_options: Any) -> Iterator[Event]:
+def events(*files: File, **parser_options: Unpack[ParserOptions]) -> Iterator[Event]:
     """The events of files that are one conversation, with the client results that they show.
 
     A response that failed ends in `Failed`, and reading goes on: a retry may follow. The first
@@ -39,18 +40,19 @@ def events(*files: File, **parser_options: Any) -> Iterator[Event]:
     for file in files:
         for step in reader.steps(items(file)):
             yield from step.events
-            errors += [step.error] if step.error and not errors else []
+            if step.error and not errors:
+                errors.append(step.error)
     if errors:
         raise errors[0]
 
 
 class Reader:
-    def __init__(self, *, timed: bool = False, **parser_options: Any) -> None:
+    def __init__(self, *, timed: bool = False, **parser_options: Unpack[ParserOptions]) -> None:
         """Unless `timed`, chunks are joined, which is quicker and gives the same events."""
         self._timed = timed
         self._forget_at = 2 * _CLIENT_CALLS_KEPT
         self._options = parser_options
-        self._conversation = self.parser = Parser(**parser_options)
+        self._shared_parser = self.parser = Parser(**parser_options)
 
     def steps(self, found: Iterable[Item]) -> Iterator[Step]:
         """Never raises for bad input: a step carries the error."""
@@ -85,12 +87,13 @@ class Reader:
 
     def _begin(self, head: Head) -> list[Event]:
         is_separate = head.custom_id is not None
-        self.parser = Parser(**self._options) if is_separate else self._conversation
+        self.parser = Parser(**self._options) if is_separate else self._shared_parser
         calls, out = self.parser._calls, list[Event]()
         if history := objects_in((head.request or {}).get("messages")):
             for message in history:
-                for block in objects_in(message.get("content")) if len(calls) else ():
-                    out += self._answer(block) if message.get("role") == "user" else ()
+                if len(calls) and message.get("role") == "user":
+                    for block in objects_in(message.get("content")):
+                        out += self._answer(block)
             calls.load(history)  # the recording may begin in the middle of a turn
         elif len(calls) > self._forget_at:
             out += self._forget_old_calls()

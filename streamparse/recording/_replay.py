@@ -3,7 +3,7 @@
 import sys
 import time
 from collections.abc import AsyncIterator, Iterator
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from . import _answers, _secrets
 from ._faults import Faults
@@ -19,17 +19,27 @@ def replay(
 
     A connection that broke ends in `ConnectionError`, which `parse` reads as a cut.
     """
-    return _play(scheduled(response, speed, faults), time.monotonic(), broken_connection())
+    return _sync_chunks_when_due(
+        scheduled(response, speed, faults), time.monotonic(), broken_connection()
+    )
 
 
 def areplay(
     response: Response, *, speed: float = 1.0, faults: Faults | None = None
 ) -> AsyncIterator[bytes]:
     """`replay` for asyncio and trio."""
-    return aplay(scheduled(response, speed, faults), time.monotonic(), broken_connection())
+    return chunks_when_due(
+        scheduled(response, speed, faults), time.monotonic(), broken_connection()
+    )
 
 
-class ReplayTransport:
+if TYPE_CHECKING:
+    _AnyTransport = Any  # it stands in for the base classes of both libraries
+else:
+    _AnyTransport = object
+
+
+class ReplayTransport(_AnyTransport):  # type: ignore[misc]
     """A transport for any httpx or httpx2 client, which answers with these responses in order."""
 
     def __init__(
@@ -44,7 +54,9 @@ class ReplayTransport:
         request.read()
         began, (timed, library) = time.monotonic(), self._answer(request)
         time.sleep(timed.headers_at or 0)
-        content = _play(timed, began, library.RemoteProtocolError(str(broken_connection())))
+        content = _sync_chunks_when_due(
+            timed, began, library.RemoteProtocolError(str(broken_connection()))
+        )
         return library.Response(timed.status_code, headers=timed.headers, content=content)
 
     async def handle_async_request(self, request: Any) -> Any:
@@ -53,7 +65,9 @@ class ReplayTransport:
         await request.aread()
         began, (timed, library) = time.monotonic(), self._answer(request)
         await anyio.sleep(timed.headers_at or 0)
-        content = aplay(timed, began, library.RemoteProtocolError(str(broken_connection())))
+        content = chunks_when_due(
+            timed, began, library.RemoteProtocolError(str(broken_connection()))
+        )
         return library.Response(timed.status_code, headers=timed.headers, content=content)
 
     def _answer(self, request: Any) -> tuple[Response, Any]:
@@ -85,7 +99,7 @@ def all_responses(recorded: tuple[File | Response, ...]) -> list[Response]:
     return [r for item in recorded for r in ([item] if isinstance(item, Response) else load(item))]
 
 
-def _play(timed: Response, began: float, broken: Exception) -> Iterator[bytes]:
+def _sync_chunks_when_due(timed: Response, began: float, broken: Exception) -> Iterator[bytes]:
     for data, wait in _due(timed, began, broken):
         if wait > 0:
             time.sleep(wait)
@@ -93,7 +107,7 @@ def _play(timed: Response, began: float, broken: Exception) -> Iterator[bytes]:
             yield data
 
 
-async def aplay(timed: Response, began: float, broken: Exception) -> AsyncIterator[bytes]:
+async def chunks_when_due(timed: Response, began: float, broken: Exception) -> AsyncIterator[bytes]:
     import anyio
 
     for data, wait in _due(timed, began, broken):

@@ -16,7 +16,7 @@ from ._faults import Faults
 from ._items import Response, broken_connection
 from ._matching import Matcher
 from ._pace import scheduled
-from ._replay import aplay
+from ._replay import chunks_when_due
 
 
 def serve(
@@ -84,11 +84,11 @@ def _app(
         timed = scheduled(choose(request, await request.body()), speed, faults)
         await anyio.sleep(max(began + (timed.headers_at or 0) - time.monotonic(), 0))
         return StreamingResponse(
-            aplay(timed, began, broken_connection()), timed.status_code, timed.headers
+            chunks_when_due(timed, began, broken_connection()), timed.status_code, timed.headers
         )
 
     return Starlette(routes=[Route("/{path:path}", answer, methods=["GET", "POST"])])
 
 
 def _refuse(status: int, text: str) -> Response:
-    return _answers.refusal(status, error_body(ERROR_TYPES[status], f"streamparse: {text}"))
+    return _answers.http_error(status, error_body(ERROR_TYPES[status], f"streamparse: {text}"))

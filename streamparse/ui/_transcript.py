@@ -151,9 +151,8 @@ def _mark_printed(entry: Entry) -> None:
 
 def _summary(result: ToolResult) -> list[str]:
     if hits := result.search_hits:
-        return [f"{hit.title or ''} <{hit.url}>" for hit in hits[:3]] + [
-            f"and {len(hits) - 3} more"
-        ] * (len(hits) > 3)
+        lines = [f"{hit.title or ''} <{hit.url}>" for hit in hits[:3]]
+        return [*lines, f"and {len(hits) - 3} more"] if len(hits) > 3 else lines
     if document := result.document:
         return [f"{document.title or document.url}: {len(document.data):,} characters"]
     if output := result.output:

@@ -21,7 +21,7 @@ def sse(data):
 def paths(data):
     for chunks in (in_pieces(data), w.by_event(data)):
         oracles.check_both_paths_agree(chunks, fields=len(data) % 2 == 0, strict=len(data) % 5 == 0)
-    oracles.check_a_conversation_survives(data)
+    oracles.request_problems_after(data)  # damage may make it illegal, but nothing may raise
 
 
 def partial_json(data):

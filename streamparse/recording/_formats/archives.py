@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from ..._decoding.sse import Framer, read_frame
 from ..._io.extras import require
-from ..._io.intake import GZIP_MAGIC, Inflater
+from ..._io.inflater import GZIP_MAGIC, Inflater
 from ..._model.limits import MAX_DEPTH
 from ..._model.wire import JSONObject, nested, nested_text, objects_in
 from .. import _secrets
