@@ -3,14 +3,22 @@
 With `--benchmark-disable`, every job runs once and no target is checked.
 """
 
+import compileall
 from statistics import median
 
 import pytest
 
+import streamparse
 from streamparse.bench._measuring import interleaved, ratio
 from streamparse.bench._race import machine
 
 LINES = []
+
+
+@pytest.fixture(scope="session", autouse=True)
+def bytecode():
+    """As pip does when it installs, so that start-up times are those that users see."""
+    compileall.compile_dir(streamparse.__path__[0], quiet=1)
 
 
 @pytest.fixture

@@ -1,7 +1,6 @@
 """What each interface adds to parsing."""
 
 import asyncio
-import compileall
 import subprocess
 import sys
 
@@ -89,6 +88,19 @@ def test_fields_and_the_ai_sdk_encoder(race):
     )
 
 
+def lines_run(job):
+    steps = []
+
+    def trace(frame, event, argument):
+        steps.append(event)
+        return trace
+
+    sys.settrace(trace)
+    job()
+    sys.settrace(None)
+    return steps.count("line")
+
+
 def test_a_response_costs_the_same_after_a_long_history(race, figure):
     g = Generator("history")
     body = g.body(g.message(g.text(200), g.call("lookup", query="x")))
@@ -107,15 +119,18 @@ def test_a_response_costs_the_same_after_a_long_history(race, figure):
             del messages[1 + 2 * exchanges :], conversation.responses[:]
             conversation._history.results.clear()
 
-        return job, lambda: strict_json.encode(messages)
+        def send():
+            with client.stream("POST", "/v1/messages", content=strict_json.encode(messages)):
+                pass
 
-    (short, _), (long, sending) = round_trip(1), round_trip(2000)
-    times = race(short, {"4,000 messages": (long, None), "encoding them": (sending, None)})
-    figure(
-        "apart from encoding",
-        (times["4,000 messages"] - times["encoding them"]) / times["ours"],
-        at_most=1.5,
-    )
+        return job, send
+
+    (short, send_short), (long, send_long) = round_trip(1), round_trip(2000)
+    jobs = {"4,000 messages": long, "sending 2": send_short, "sending 4,000": send_long}
+    times = race(short, {name: (job, None) for name, job in jobs.items()}, rounds=21)
+    rest = (times["4,000 messages"] - times["sending 4,000"]) / (times["ours"] - times["sending 2"])
+    figure("time, apart from sending", rest, note="(encoding 1 MB also empties the CPU's caches)")
+    figure("lines of Python run", lines_run(long) / lines_run(short), at_most=1.01)
 
 
 def test_import(benchmark, figure):
@@ -125,7 +140,6 @@ def test_import(benchmark, figure):
         )
         return float(subprocess.check_output([sys.executable, "-c", code]))
 
-    compileall.compile_dir(sp.__path__[0], quiet=1)  # as pip does, and did for msgspec
     benchmark.pedantic(seconds, ["streamparse"])
     pairs = [
         (seconds("streamparse"), seconds("msgspec")) for _ in range(1 if benchmark.disabled else 15)

@@ -176,9 +176,10 @@ class Parser:
         body, at, size, declined_until = self._body, 0, len(frames), 0
         head = self._head or self._predict()
         while at < size:
-            if head and at >= declined_until and frames.startswith(head, at):
+            if head and at >= declined_until and frames[at : at + len(head)] == head:
                 pieces, declined_until = fast_path.read_run(frames, at, head)
-                if pieces and (taken := declined_until - at) <= min(body.room, self._event_bytes):
+                taken = declined_until - at
+                if pieces and taken <= body.room and taken <= self._event_bytes:
                     body.room -= taken
                     out += self._block.extend(pieces)
                     at += taken
@@ -186,10 +187,15 @@ class Parser:
             start = at
             if frames[start] == LF:
                 at = _NOT_LF.search(frames, start).start()  # type: ignore[union-attr]
-                self._spend(at - start, 0)
+                body.room -= at - start
+                if body.room < 0:
+                    raise self._limit_error(0)
                 continue
             name, data, others, at = read_frame(frames, start)
-            self._spend(max(at - start, _LEAST_CHARGE), at - start - 2)
+            length = at - start
+            body.room -= length if length > _LEAST_CHARGE else _LEAST_CHARGE
+            if body.room < 0 or length - 2 > self._event_bytes:
+                raise self._limit_error(length - 2)
             if body.building is None:
                 self._dialect = frames[start : start + _DIALECT_BYTES]
             if data is not None:
@@ -216,7 +222,9 @@ class Parser:
         # Going through JSON copies the payload, and subjects it to every check that bytes get.
         data = strict_json.encode(payload)
         self._has_begun, self._head = True, b""
-        self._spend(max(len(data), _LEAST_CHARGE), len(data))
+        self._body.room -= max(len(data), _LEAST_CHARGE)
+        if self._body.room < 0 or len(data) > self._event_bytes:
+            raise self._limit_error(len(data))
         self._body.read_json(data, out)
 
     def _read_end(self, broken_by: BaseException | None, out: list[Event]) -> None:
@@ -235,11 +243,10 @@ class Parser:
             detail = f"the connection broke after a whole message: {broken_by!r}"
             out.append(self._options.notice("broken_connection", detail))
 
-    def _spend(self, size: int, event_size: int) -> None:
+    def _limit_error(self, event_size: int) -> LimitError:
         limits = self._options.limits
         if event_size > limits.event_bytes:
-            raise event_too_large(limits)
-        self._body.room -= size
-        if self._body.room < 0:
-            limit = limits.message_bytes
-            raise LimitError(f"a message is larger than Limits.message_bytes ({limit:,})")
+            return event_too_large(limits)
+        return LimitError(
+            f"a message is larger than Limits.message_bytes ({limits.message_bytes:,})"
+        )

@@ -108,11 +108,13 @@ class PartialJSON:
                 at += 1
                 if char == '"' and state <= _FIRST_KEY:
                     state = _STRING if state <= _FIRST_ITEM else _KEY_STRING
+                elif char == " ":
+                    pass
                 elif char == ":" and state == _COLON:
                     state = _VALUE
                 elif char == "," and state == _COMMA:
                     state = _KEY if type(self._container) is dict else self._next_item()
-                elif char not in " \n\r\t":
+                elif char not in "\n\r\t":
                     state = self._read_other(state, char, self._length - size + at - 1, out)
             elif state < _SCALAR:
                 end = text.find('"', at)

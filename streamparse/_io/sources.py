@@ -20,7 +20,9 @@ class Source:
         """Whether to read past httpx's decoding, which costs a third as much as parsing does and
         inflates each chunk whole, however large it gets."""
         if response is not None and not (response.is_stream_consumed or response.is_closed):
-            named = response.headers.get("content-encoding", "").lower().replace(",", " ").split()
+            # Looking up an absent header in httpx costs as much as parsing several events.
+            values = [v for name, v in response.headers.raw if name.lower() == b"content-encoding"]
+            named = b",".join(values).decode("latin-1").lower().replace(",", " ").split()
             codings = [name for name in named if name != "identity"]
             # Deflate alone may lack its header, which httpx allows for.
             if set(codings) <= {"gzip", "deflate"} and codings != ["deflate"]:

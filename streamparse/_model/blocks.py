@@ -22,6 +22,13 @@ class _Block(Struct, frozen=True, tag_field="family"):
     type: str
     """The wire's name for the block, such as `web_search_tool_result`."""
 
+    def to_dict(self) -> JSONObject:
+        """A copy of the block as the API spells it."""
+        return plain(self._wire())
+
+    def _wire(self) -> JSONObject:
+        raise NotImplementedError
+
 
 class TextBlock(_Block, frozen=True, tag="text"):
     text: str
@@ -31,8 +38,8 @@ class TextBlock(_Block, frozen=True, tag="text"):
     def citations(self) -> list[JSONObject]:
         return objects_in(self.extra.get("citations"))
 
-    def to_dict(self) -> JSONObject:
-        return {"type": self.type, "text": self.text, **plain(self.extra)}
+    def _wire(self) -> JSONObject:
+        return {"type": self.type, "text": self.text, **self.extra}
 
 
 class ThinkingBlock(_Block, frozen=True, tag="thinking"):
@@ -43,8 +50,8 @@ class ThinkingBlock(_Block, frozen=True, tag="thinking"):
     def signature(self) -> str:
         return nested_text(self.extra, "signature") or ""
 
-    def to_dict(self) -> JSONObject:
-        return {"type": self.type, "thinking": self.thinking, **plain(self.extra)}
+    def _wire(self) -> JSONObject:
+        return {"type": self.type, "thinking": self.thinking, **self.extra}
 
 
 class ToolCall(_Block, frozen=True, tag="call"):
@@ -58,9 +65,9 @@ class ToolCall(_Block, frozen=True, tag="call"):
     """The text of a cut or invalid input. `input` is then `{}`, never a repaired guess."""
     extra: JSONObject = {}
 
-    def to_dict(self) -> JSONObject:
+    def _wire(self) -> JSONObject:
         named = {"type": self.type, "id": self.id, "name": self.name}
-        return plain({**named, "input": self.input, **self.extra})
+        return {**named, "input": self.input, **self.extra}
 
     def invalid_input_result(self) -> JSONObject:
         """The `tool_result` block that tells the model that this call's input was not JSON."""
@@ -105,9 +112,9 @@ class ToolResult(_Block, frozen=True, tag="result"):
         references = objects_in(nested(self.content, "tool_references") or self.content)
         return [name for item in references if (name := nested_text(item, "tool_name"))]
 
-    def to_dict(self) -> JSONObject:
+    def _wire(self) -> JSONObject:
         content = {} if self.content is None else {"content": self.content}
-        return plain({"type": self.type, "tool_use_id": self.tool_use_id, **content, **self.extra})
+        return {"type": self.type, "tool_use_id": self.tool_use_id, **content, **self.extra}
 
 
 class OtherBlock(_Block, frozen=True, tag="other"):
@@ -115,8 +122,8 @@ class OtherBlock(_Block, frozen=True, tag="other"):
 
     extra: JSONObject = {}
 
-    def to_dict(self) -> JSONObject:
-        return {"type": self.type, **plain(self.extra)}
+    def _wire(self) -> JSONObject:
+        return {"type": self.type, **self.extra}
 
 
 Block: TypeAlias = TextBlock | ThinkingBlock | ToolCall | ToolResult | OtherBlock

@@ -46,11 +46,8 @@ class Message(Struct, frozen=True):
             "stop_reason": self.stop_reason,
             "usage": self.usage or None,
         }
-        wire = plain(
-            {name: value for name, value in typed.items() if value is not None} | self.extra
-        )
-        wire["content"] = [block.to_dict() for block in self.content]
-        return wire
+        wire = {name: value for name, value in typed.items() if value is not None}
+        return plain({**wire, **self.extra, "content": [block._wire() for block in self.content]})
 
     def to_param(self) -> Any:  # so that it fits the SDK's `MessageParam`
         """The assistant message that is safe to send back. Leave it out if it has no content.
