@@ -1,5 +1,6 @@
 """Ten times the input takes about ten times the time and the memory."""
 
+import gc
 import tracemalloc
 
 import pytest
@@ -23,6 +24,14 @@ SHAPES = {
     ],
     "responses": lambda n: [w.reply(w.call(0, f"t{i}"), reason="tool_use") for i in range(500 * n)],
 }
+
+
+@pytest.fixture(autouse=True)
+def without_pytests_heap():
+    """Else a full collection, which only a large input sets off, walks all of it."""
+    gc.freeze()
+    yield
+    gc.unfreeze()
 
 
 def play(bodies, parser):

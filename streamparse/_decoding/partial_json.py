@@ -26,6 +26,7 @@ _FAILED: Final = 10
 Scan = Callable[..., Any]
 """The `match` of a pattern that always matches."""
 
+_SCALAR_STARTS: Final = "-0123456789tfn"
 _string_body: Scan = re.compile(r'(?:[^"\\\x00-\x1f]++|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})*+').match
 _half_escape = re.compile(r"\\(?:u[0-9a-fA-F]{0,3})?").match
 _scalar_body: Scan = re.compile(r"[-+.0-9a-zA-Z]*+").match
@@ -114,6 +115,8 @@ class PartialJSON:
                     state = _VALUE
                 elif char == "," and state == _COMMA:
                     state = _KEY if type(self._container) is dict else self._next_item()
+                elif state <= _FIRST_ITEM and char in _SCALAR_STARTS:
+                    state, at = _SCALAR, at - 1
                 elif char not in "\n\r\t":
                     state = self._read_other(state, char, self._length - size + at - 1, out)
             elif state < _SCALAR:
@@ -147,14 +150,17 @@ class PartialJSON:
         self._is_in_text = state == _STRING and not (self._half_pair or self.error)
 
     def _read_other(self, state: int, char: str, offset: int, out: Events) -> int:
-        """A bracket, the first character of a scalar, or a mistake."""
-        if char in "}]" and self._may_close(state, char):
-            return self._close(out)
-        if state > _FIRST_ITEM:
+        """A bracket or a mistake."""
+        if type(self._container) is dict:
+            is_closing = char == "}" and state in (_COMMA, _FIRST_KEY)
+        else:
+            is_closing = char == "]" and state in (_COMMA, _FIRST_ITEM)
+        if is_closing:
+            value, self._path = self._container, self._base
+            self._container, self._base = self._outer.pop()
+            return self._done(value, out)
+        if state > _FIRST_ITEM or char not in "{[":
             return self._fail(offset, f"unexpected {char!r}")
-        if char not in "{[":
-            self._pieces.append(char)
-            return _SCALAR
         return self._open(char) if len(self._outer) < MAX_DEPTH else self._fail(offset, "too deep")
 
     def _try_unescaping(self, fragment: str) -> str:
@@ -205,16 +211,6 @@ class PartialJSON:
     def _next_item(self) -> int:
         self._path = (*self._base, len(self._container))
         return _VALUE
-
-    def _may_close(self, state: int, bracket: str) -> bool:
-        if type(self._container) is dict:
-            return bracket == "}" and state in (_COMMA, _FIRST_KEY)
-        return bracket == "]" and state in (_COMMA, _FIRST_ITEM)
-
-    def _close(self, out: Events) -> int:
-        value, self._path = self._container, self._base
-        self._container, self._base = self._outer.pop()
-        return self._done(value, out)
 
     def _done(self, value: Any, out: Events) -> int:
         path, container = self._path, self._container
