@@ -157,6 +157,10 @@ def test_a_failure_in_a_log_costs_only_its_own_response():
     assert (got.messages, type(got.error)) == (MESSAGES, sp.APIError)
 
 
+def test_a_title_above_a_stream_is_not_taken_for_a_cassette():
+    assert read(b"--- first try ---\n" + w.sse(EVENTS)).messages == MESSAGES
+
+
 def test_appended_curl_outputs_are_separate_responses():
     refused = b"HTTP/2 529\r\n\r\n" + json.dumps(w.OVERLOADED).encode()
     data = refused + HEADERS + w.sse(FIRST) + HEADERS + w.sse(SECOND)

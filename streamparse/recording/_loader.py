@@ -30,9 +30,8 @@ File: TypeAlias = str | os.PathLike[str] | IO[bytes] | bytes
 DEMO = Path(__file__).with_name("demo.jsonl")
 """A synthetic turn of two responses, in which a search is answered in the second."""
 
-
 _SSE_START = re.compile(rb"(event|data|id|retry)?:|$")
-_CASSETTE = re.compile(rb"---|(http_)?interac|version:|recorded_")
+_CASSETTE = re.compile(rb"---\r?\n|(http_)?interac|version:|recorded_")
 
 
 def load(file: File) -> Iterator[Response]:
