@@ -62,8 +62,7 @@ class Conversation(Parser):
         history, call = self._history, self._calls.get(tool_use_id)
         if self._calls.is_tentative(tool_use_id):
             raise ValueError(f"the response that makes the call {tool_use_id!r} is not whole yet")
-        blocks = plain(content) if isinstance(content, (list, tuple)) else ()
-        if call and call.parent_id and any(nested(block, "type") != "text" for block in blocks):
+        if call and call.parent_id and not _is_text(content):
             raise ValueError(f"{call.name} was called from code, so its result must be text")
         is_update = self._calls.is_running(tool_use_id) and tool_use_id not in history.results
         events = super().add_result(tool_use_id, content, is_error=is_error, status=status)
@@ -213,6 +212,11 @@ class Conversation(Parser):
             if call.id in ids:
                 self._calls.remove(call.id)
                 out.append(CallDropped(call, reason))
+
+
+def _is_text(content: Any) -> bool:
+    blocks = plain(content) if isinstance(content, (list, tuple)) else ()
+    return all(nested(block, "type") == "text" for block in blocks)
 
 
 def _names(calls: list[ToolCall]) -> str:

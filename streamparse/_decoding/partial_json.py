@@ -167,7 +167,7 @@ class PartialJSON:
         """The fragment's text, or nothing if the string ends in it or something is amiss."""
         whole = fragment.removesuffix("\\")
         try:
-            piece: str = strict_json.decode_small(f'"{whole}"')
+            piece: str = strict_json.decode_scalar(f'"{whole}"')
         except ValueError:
             return ""
         if piece and whole != fragment:
@@ -193,7 +193,7 @@ class PartialJSON:
     def _end_scalar(self, token: str, end_offset: int, out: Events) -> int:
         self._pieces = []
         try:
-            value = strict_json.decode_small(token)
+            value = strict_json.decode_scalar(token)
         except ValueError:
             offset = end_offset - len(token) + _valid_length(token)
             return self._fail(offset, f"{token[:20]!r} is no value")

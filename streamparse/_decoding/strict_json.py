@@ -12,9 +12,8 @@ from .._model.limits import MAX_DEPTH
 from .._model.wire import sdk_to_dict
 
 _decode = msgspec.json.Decoder().decode
-decode_small = _decode
-"""The quick way for a text of up to `SMALL` bytes. It refuses bad Unicode."""
-SMALL = 2 * MAX_DEPTH  # too short to nest too deeply
+decode_scalar = _decode
+"""The quick way for a string, number or literal, which cannot nest. It refuses bad Unicode."""
 _encode = msgspec.json.Encoder(enc_hook=sdk_to_dict).encode
 _TOO_DEEP = f"JSON is nested more than {MAX_DEPTH} levels deep"
 
@@ -38,7 +37,7 @@ def decode_keeping_surrogates(data: bytes | str) -> tuple[Any, bool]:
             value, is_clean = _decode_bad_unicode(data, refusal), False
     except RecursionError:
         raise LimitError(_TOO_DEEP) from None
-    if len(data) > SMALL:
+    if len(data) > 2 * MAX_DEPTH:  # a shorter text cannot nest too deeply
         _check_depth(value)
     return value, is_clean
 

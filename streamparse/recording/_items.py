@@ -10,12 +10,16 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 from msgspec import Struct
 
 from .._model.errors import ProtocolError
+from .._model.limits import Limits
 from .._model.wire import JSONObject
 
 Ending: TypeAlias = Literal["complete", "broken", "closed", "unknown"]
 
 SSE = {"content-type": "text/event-stream; charset=utf-8"}
 JSON = {"content-type": "application/json"}
+
+MOST_HELD = Limits().message_bytes
+"""The longest line or document that is read."""
 
 
 class FileFormatError(ProtocolError):

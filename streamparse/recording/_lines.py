@@ -6,11 +6,8 @@ from msgspec import Struct
 
 from .._decoding import strict_json
 from .._model.errors import LimitError, TruncatedError, excerpt
-from .._model.limits import Limits
 from .._model.wire import JSONObject
-from ._items import Chunk, FileFormatError
-
-_LONGEST_LINE = Limits().message_bytes
+from ._items import MOST_HELD, Chunk, FileFormatError
 
 
 class Lines(Struct):
@@ -35,8 +32,8 @@ def in_lines(chunks: Iterable[Chunk]) -> Iterator[Lines]:
             number += lines.count(b"\n") + 1
             held.clear()
         held += rest
-        if len(held) > _LONGEST_LINE:
-            raise LimitError(f"line {number} is longer than {_LONGEST_LINE:,} bytes")
+        if len(held) > MOST_HELD:
+            raise LimitError(f"line {number} is longer than {MOST_HELD:,} bytes")
     if held:
         yield Lines(bytes(held), number, at, is_unterminated=True)
 

@@ -5,12 +5,10 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 
 from .._model.errors import LimitError
-from .._model.limits import Limits
-from ._items import Chunk
+from ._items import MOST_HELD, Chunk
 
 _STATUS_LINE = re.compile(rb"HTTP/[0-9.]+ [0-9]{3}[ \w-]*\r?\n")
 _HALF_STATUS_LINE = re.compile(rb"H(T(T(P(/[ .\w\r-]*)?)?)?)?\Z")
-_MOST_HELD = Limits().message_bytes
 
 
 class Peekable:
@@ -98,5 +96,5 @@ class Peekable:
 
 
 def _check(size: int) -> None:
-    if size > _MOST_HELD:
-        raise LimitError(f"a line or a document in the file is larger than {_MOST_HELD:,} bytes")
+    if size > MOST_HELD:
+        raise LimitError(f"a line or a document in the file is larger than {MOST_HELD:,} bytes")

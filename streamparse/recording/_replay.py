@@ -47,7 +47,9 @@ class ReplayTransport(_AnyTransport):  # type: ignore[misc]
     ) -> None:
         self.requests: list[Any] = []
         """The requests so far, as the client made them."""
-        self._responses = all_responses(recorded)
+        self._responses: list[Response] = []
+        for item in recorded:
+            self._responses += [item] if isinstance(item, Response) else load(item)
         self._speed, self._faults = speed, faults
 
     def handle_request(self, request: Any) -> Any:
@@ -93,10 +95,6 @@ class ReplayTransport(_AnyTransport):  # type: ignore[misc]
 
     async def __aenter__(self) -> Self:
         return self
-
-
-def all_responses(recorded: tuple[File | Response, ...]) -> list[Response]:
-    return [r for item in recorded for r in ([item] if isinstance(item, Response) else load(item))]
 
 
 def _sync_chunks_when_due(timed: Response, began: float, broken: Exception) -> Iterator[bytes]:

@@ -135,10 +135,8 @@ def read(batches: Iterable[Lines]) -> Iterator[Item]:
     """Responses come in the order they began. One that overlaps an earlier one waits for it."""
     waiting: dict[int | None, list[Item]] = {}
     for batch in batches:
-        if (lines := _decode_quickly(batch)) is None:
-            lines = _decode_one_by_one(batch)
         try:
-            for line in lines:
+            for line in _decode(batch):
                 items = waiting.get(line.id)
                 if line.text is not None and items is not None:
                     _add_chunk(items, line.text.encode(), line.t)
@@ -151,12 +149,11 @@ def read(batches: Iterable[Lines]) -> Iterator[Item]:
     yield from _release(waiting, every=True)
 
 
-def _decode_quickly(batch: Lines) -> Iterable[_Line] | None:
+def _decode(batch: Lines) -> Iterable[_Line]:
     try:
-        lines = _decoder.decode_lines(batch.data)
+        return _decoder.decode_lines(batch.data)
     except (ValueError, RecursionError):
-        return None
-    return lines
+        return _decode_one_by_one(batch)  # to give the good lines, and name the bad one
 
 
 def _decode_one_by_one(batch: Lines) -> Iterator[_Line]:
