@@ -6,8 +6,8 @@ from streamparse.recording import DEMO
 
 from .. import oracles, test_loader
 from .. import wire as w
+from ..core.test_sse import RULES, by_the_standard, decode
 from ..paths import CASES, FIXTURES
-from ..test_sse import RULES, by_the_standard, decode
 
 
 def in_pieces(data):

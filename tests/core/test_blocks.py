@@ -6,8 +6,8 @@ import pytest
 
 import streamparse as sp
 
-from . import wire as w
-from .wire import read, reply, sse
+from .. import wire as w
+from ..wire import read, reply, sse
 
 CITATION = {"type": "char_location", "cited_text": "x", "file_id": "file_1"}
 

@@ -13,9 +13,9 @@ import pytest
 import streamparse as sp
 from streamparse._io import driver
 
-from . import wire as w
-from .loopback import BREAK, HANG, Reply, refusal
-from .strict_api import REQUEST, TURNS, playing
+from .. import wire as w
+from ..loopback import BREAK, HANG, Reply, refusal
+from ..strict_api import REQUEST, TURNS, playing
 
 TOOLS = {"lookup": lambda call: f"found {call.input}"}
 HELLO = w.reply(w.text(0, "Hello"))

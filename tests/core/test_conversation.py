@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 
 import streamparse as sp
 
-from . import wire as w
-from .paths import FIXTURES
-from .strict_api import REQUEST, TURNS, fault_in
-from .wire import reply
+from .. import wire as w
+from ..paths import FIXTURES
+from ..strict_api import REQUEST, TURNS, fault_in
+from ..wire import reply
 
 RESUMABLE = {"resumption": {"type": "enabled"}}
 

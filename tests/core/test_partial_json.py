@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 import streamparse as sp
 
-from . import wire as w
-from .oracles import check_partial_json_agrees_with_a_whole_parse, read_partial
+from .. import wire as w
+from ..oracles import check_partial_json_agrees_with_a_whole_parse, read_partial
 
 STRINGS = st.text(st.sampled_from('ab"\\/\n\x00é\xa0😀\ud83d\ude00'), max_size=6)
 SCALARS = (

@@ -17,8 +17,8 @@ import pytest
 
 import streamparse as sp
 
-from . import wire as w
-from .loopback import BREAK, Reply, refusal
+from .. import wire as w
+from ..loopback import BREAK, Reply, refusal
 
 BODY = w.reply(w.text(0, "Hel", "lo"))
 CUT = w.sse(w.start(), w.text(0, "Hel")[:-1])

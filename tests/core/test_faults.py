@@ -6,8 +6,8 @@ import pytest
 
 import streamparse as sp
 
-from . import wire as w
-from .wire import read, reply, sse
+from .. import wire as w
+from ..wire import read, reply, sse
 
 HELLO = w.text(0, "Hel", "lo")
 UNTYPED = (

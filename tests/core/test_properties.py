@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 import streamparse as sp
 from streamparse._decoding import strict_json
 
-from . import wire as w
-from .oracles import check_both_paths_agree, general_path_only
-from .wire import Outcome, reply
+from .. import wire as w
+from ..oracles import check_both_paths_agree, general_path_only
+from ..wire import Outcome, reply
 
 RICH = reply(
     w.thinking(0, "Hm, ", "é"),

@@ -4,8 +4,8 @@ import pytest
 
 import streamparse as sp
 
-from . import wire as w
-from .wire import read, reply, sse
+from .. import wire as w
+from ..wire import read, reply, sse
 
 
 def ids(calls):

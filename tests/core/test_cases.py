@@ -6,9 +6,9 @@ import pytest
 
 import streamparse as sp
 
-from .oracles import request_problems_after
-from .paths import CASES
-from .wire import read
+from ..oracles import request_problems_after
+from ..paths import CASES
+from ..wire import read
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 import streamparse as sp
 
-from .wire import split
+from ..wire import split
 
 BOM = b"\xef\xbb\xbf"
 RULES = {

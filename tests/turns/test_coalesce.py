@@ -7,7 +7,7 @@ import trio.testing
 
 import streamparse as sp
 
-from . import wire as w
+from .. import wire as w
 
 
 async def playing(script):
