@@ -11,8 +11,8 @@ HOT_MODULES = [
     "streamparse/_assembly/pairing.py",
     "streamparse/_assembly/message.py",
     "streamparse/_assembly/body.py",
-    "streamparse/_assembly/parser.py",
-    "streamparse/_conversation/conversation.py",  # only a compiled class can extend `Parser`
+    "streamparse/_assembly/response.py",
+    "streamparse/_assembly/assembler.py",
 ]
 
 if os.environ.get("STREAMPARSE_COMPILE") == "1":

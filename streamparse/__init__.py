@@ -6,12 +6,10 @@ from ._conversation.conversation import Conversation
 from ._conversation.problems import Problem
 from ._decoding.partial_json import PartialJSON
 from ._decoding.sse import ServerSentEvent, SSEDecoder
-from ._io.coalesce import coalesce
-from ._io.parse import aparse, parse
-from ._io.run import AsyncTurn, Turn, arun, run
 from ._model.blocks import Block, OtherBlock, TextBlock, ThinkingBlock, ToolCall, ToolResult
 from ._model.errors import (
     APIError,
+    BusyError,
     JSONError,
     LimitError,
     ProtocolError,
@@ -42,6 +40,10 @@ from ._model.events import (
 from ._model.limits import Limits
 from ._model.message import Message
 from ._model.results import FetchedDocument, ProgramOutput, SearchHit
+from ._transport.parse import aparse, parse
+from ._turns.arun import AsyncTurn, arun
+from ._turns.coalesce import coalesce
+from ._turns.run import Turn, run
 
 __all__ = [
     "APIError",
@@ -49,6 +51,7 @@ __all__ = [
     "Block",
     "BlockDone",
     "BlockStarted",
+    "BusyError",
     "CallDropped",
     "CallFinished",
     "CallReady",

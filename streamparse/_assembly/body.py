@@ -19,12 +19,14 @@ from . import non_events
 from .calls import CallTable
 from .message import PIECE_KEYS, MessageBuilder
 from .options import Options
+from .origin import UNKNOWN
 
 _PING = Ping()
 _CONTENT_EVENTS = ("content_block_start", "content_block_delta")
 _BLOCK_EVENTS = (*_CONTENT_EVENTS, "content_block_stop")
 _CLOSING_EVENTS = ("content_block_stop", "message_delta", "message_stop")
-_KNOWN_EVENTS = ("ping", "message_start", *_CONTENT_EVENTS, *_CLOSING_EVENTS)
+_INNER_EVENTS = (*_CONTENT_EVENTS, *_CLOSING_EVENTS)
+_KNOWN_EVENTS = ("ping", "message_start", *_INNER_EVENTS)
 _NAMES_THAT_MATTER = ("", "message", *_KNOWN_EVENTS)
 
 
@@ -36,9 +38,8 @@ class Body:
         self.ended: Message | None = None
         """The last message that ended, whole or cut."""
         self.has_events = False
-        self.is_aborted = False
-        self.is_over = False
-        """Whether it failed or was given up, so that reading more of it is no use."""
+        self.origin = UNKNOWN
+        self.progress = 0
         self.room = options.limits.message_bytes
         """How many more bytes the current message may take."""
         self._calls = calls
@@ -51,14 +52,16 @@ class Body:
     def read_foreign(self, frame: bytes, name: bytes, out: list[Event]) -> None:
         """Lines that are not SSE are no event, but may show that the body is something else."""
         if name.startswith(b"content_block"):
-            raise ProtocolError(f"an event has lost its data: {excerpt(frame)}")
+            raise ProtocolError(f"an event has lost its data: {self._quoted(frame)}")
         if not self.has_events:
             self._preamble += frame
         elif frame.lstrip().startswith(b"{"):  # gateways append a bare error body
             out.append(self._options.notice("bare_json", "JSON came without `data:`"))
             self.read_json(frame, out)
         else:
-            out.append(self._options.notice("stray_text", f"skipped {excerpt(frame.rstrip())}"))
+            out.append(
+                self._options.notice("stray_text", f"skipped {self._quoted(frame.rstrip())}")
+            )
 
     def read_json(self, data: bytes, out: list[Event], name: bytes = b"") -> None:
         try:
@@ -79,11 +82,13 @@ class Body:
             kind = self._infer_type(event, name, out)
         building = self.building
         key = event.get("index")
-        if building is None:
+        if building is None or kind not in _INNER_EVENTS:
             self._apply_anywhere(kind, event, out)
-        elif type(key) is not int and kind in _BLOCK_EVENTS and not isinstance(key, str | None):
+            return
+        self.progress += 1
+        if type(key) is not int and kind in _BLOCK_EVENTS and not isinstance(key, str | None):
             raise ProtocolError(f"a block's index is {excerpt(str(key))}")
-        elif kind == "content_block_delta":
+        if kind == "content_block_delta":
             building.apply_delta(key, event, halves, out)
         elif kind == "content_block_start":
             building.start_block(key, event.get("content_block"), out)
@@ -91,19 +96,17 @@ class Body:
             building.stop_block(key, bool(event.get("incomplete")), out)
         elif kind == "message_delta":
             building.merge_fields(event, out)
-        elif kind == "message_stop":
+        else:
             if len(event) > 1:  # Bedrock puts its metrics here
                 building.merge_fields(event, out)
             self._complete(building, out)
-        else:
-            self._apply_anywhere(kind, event, out)
 
     def end(self, cut_frame: bytes, out: list[Event]) -> None:
         """No more bytes will come. `cut_frame` is the beginning of a frame that never ended."""
         if cut_frame and non_events.may_hold_content(cut_frame, self.building is not None):
             raise TruncatedError("the stream ended inside an event")
         if self._preamble and not self.has_events:
-            document = non_events.read_document(bytes(self._preamble))
+            document = non_events.read_document(bytes(self._preamble), self.origin.secrets)
             self.read_json(document, out)
         if building := self.building:
             if not building.lacks_only_its_stop:
@@ -132,7 +135,7 @@ class Body:
         elif kind == "message":
             self._complete(self._start(event, out, may_repeat=False), out)
         elif kind == "error":
-            raise APIError.from_body(event)
+            raise APIError.from_body(self._without_secrets(event))
         elif kind in _CONTENT_EVENTS or (kind in _CLOSING_EVENTS and self.ended is None):
             place = "after message_stop" if self.ended else "before message_start"
             raise ProtocolError(f"{kind} came {place}")
@@ -141,6 +144,7 @@ class Body:
             if kind == "message_delta":
                 out.append(Unknown(event))
         else:
+            event = self._without_secrets(event)
             self._first_unknown = self._first_unknown or event
             out.append(Unknown(event))
 
@@ -157,7 +161,9 @@ class Body:
         content = wire.pop("content", None) or []
         if not isinstance(content, list):
             raise ProtocolError(f"a message's content is no list: {excerpt(str(content))}")
-        self.building = building = MessageBuilder(wire, self._calls, self._options)
+        building = MessageBuilder(wire, self.origin.request_id, self._calls, self._options)
+        self.building = building
+        self.progress += 1
         out.append(MessageStarted(building.snapshot()))
         for index, block in enumerate(content):
             building.start_block(index, block, out)
@@ -182,7 +188,7 @@ class Body:
 
     def _read_non_event(self, data: bytes, name: bytes, why: str, out: list[Event]) -> None:
         if name == b"error":
-            raise APIError.from_body(excerpt(data))
+            raise APIError.from_body(self._quoted(data))
         if data.strip() == non_events.END_MARKER:
             out.append(self._options.notice("end_marker", "the stream holds a [DONE] marker"))
         elif name == b"ping":
@@ -191,5 +197,17 @@ class Body:
             is_foreign = name.decode(errors="replace") not in _NAMES_THAT_MATTER
             is_trailing = self.ended and not self.building and b"{" not in data
             if not (is_foreign or is_trailing):
-                raise ProtocolError(f"an event holds unreadable JSON ({why}): {excerpt(data)}")
-            out.append(self._options.notice("stray_text", f"skipped {excerpt(data)}"))
+                raise ProtocolError(f"an event holds unreadable JSON ({why}): {self._quoted(data)}")
+            out.append(self._options.notice("stray_text", f"skipped {self._quoted(data)}"))
+
+    def _quoted(self, data: bytes) -> str:
+        return excerpt(self.origin.secrets.clean_bytes(data))
+
+    def _without_secrets(self, event: JSONObject) -> JSONObject:
+        data = strict_json.encode(event)
+        if (cleaned := self.origin.secrets.clean_bytes(data)) == data:
+            return event
+        try:
+            return dict(strict_json.decode(cleaned))
+        except ValueError:  # the credential stood there as a number
+            return {"type": event.get("type")}

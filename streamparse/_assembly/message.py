@@ -29,14 +29,17 @@ _CALL_TYPES = ("tool_use", "server_tool_use", "mcp_tool_use")
 
 
 class MessageBuilder:
-    def __init__(self, head: JSONObject, calls: CallTable, options: Options) -> None:
+    def __init__(
+        self, head: JSONObject, request_id: str | None, calls: CallTable, options: Options
+    ) -> None:
         self.head = head
         """The wire's message without its content. Nested values are replaced, never changed."""
         self.latest: Builder[Block] | None = None
         """The open block that the next delta is likeliest to be for."""
         self.was_restarted = False
-        self._has_said_why = False
+        self.has_said_why = False
         """Whether a `message_delta` with a stop reason came after the last block began."""
+        self._request_id = request_id
         self._pairing = Pairing(calls, options)
         self._options = options
         self._blocks: list[Builder[Block]] = []
@@ -49,11 +52,11 @@ class MessageBuilder:
 
     @property
     def lacks_only_its_stop(self) -> bool:
-        return self._has_said_why and not self._open
+        return self.has_said_why and not self._open
 
     def snapshot(self, cut: bool = False) -> Message:
         content = [builder.snapshot() for builder in self._blocks]
-        return message_from_wire(self.head, tuple(content), cut)
+        return message_from_wire(self.head, tuple(content), cut, self._request_id)
 
     def start_block(self, key: WireIndex, wire: Any, out: list[Event]) -> None:
         block = _read_block(wire)
@@ -71,7 +74,7 @@ class MessageBuilder:
             out.append(self._options.notice("odd_input", "a call's input is not an object"))
         self._end_what_it_follows(block, out)
         self._pairing.block_begins(isinstance(block, ToolCall), block.type == "fallback", out)
-        self._has_said_why = False
+        self.has_said_why = False
         if self.head.get("incomplete_content"):
             self.head["incomplete_content"] = []
         self._blocks.append(builder)
@@ -138,7 +141,7 @@ class MessageBuilder:
                 out.append(Unknown(event))
             else:
                 head[name] = value
-                self._has_said_why |= name == "stop_reason" and bool(value)
+                self.has_said_why |= name == "stop_reason" and bool(value)
 
     def complete(self, out: list[Event]) -> Message:
         """The response says that it is over: settle its open blocks and its client calls."""

@@ -7,6 +7,7 @@ from typing import Any
 from .._decoding import strict_json
 from .._decoding.sse import read_frame
 from .._model.errors import APIError, ProtocolError, TruncatedError, excerpt
+from .._model.secrets import Secrets
 from .._model.wire import JSONObject, nested, nested_text
 
 END_MARKER = b"[DONE]"
@@ -40,8 +41,9 @@ def is_error(untyped: Any) -> bool:
     return bool(nested(untyped, "error") or nested_text(untyped, "message"))
 
 
-def read_document(body: bytes) -> bytes:
+def read_document(received: bytes, secrets: Secrets) -> bytes:
     """A body with no events is of use only if it is a whole message or an error."""
+    body = secrets.clean_bytes(received)
     try:
         document = strict_json.decode(body.rstrip())
     except strict_json.Unfinished:
@@ -53,7 +55,7 @@ def read_document(body: bytes) -> bytes:
     else:
         kind = nested(document, "type")
         if kind == "message":
-            return body
+            return received
         if kind == "error" or is_error(document):
             raise APIError.from_body(document)
     raise ProtocolError(f"the body is no event stream; it begins {excerpt(body.rstrip())}")

@@ -9,6 +9,7 @@ from .._model.wire import (
     answered_id,
     call_kind,
     objects_in,
+    plain,
     unanswered_ids,
     without_calls,
     without_refused,
@@ -22,6 +23,13 @@ class History(Struct):
     """First results, by call id, that are not in `messages` yet."""
     updates: dict[str, JSONObject] = {}
     """Later results for running calls, which wait for the next user message."""
+
+    def as_messages(self) -> list[JSONObject]:
+        """A copy, with the results in their places."""
+        copy = History(self.messages.copy(), self.results.copy(), self.updates.copy())
+        copy.place_results()
+        copy.place_updates()
+        return plain(copy.messages)
 
     def add_reply(self, blocks: list[JSONObject]) -> set[str]:
         """Append a response's content. Returns the ids of earlier calls that it voids."""

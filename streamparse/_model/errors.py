@@ -18,6 +18,14 @@ ERROR_TYPES = {
     504: "timeout_error",
     529: "overloaded_error",
 }
+_BEDROCK_TYPES = {
+    "throttlingexception": "rate_limit_error",
+    "validationexception": "invalid_request_error",
+    "internalserverexception": "api_error",
+    "modelstreamerrorexception": "api_error",
+    "modeltimeoutexception": "timeout_error",
+    "serviceunavailableexception": "overloaded_error",
+}
 _RETRYABLE_TYPES = ("rate_limit_error", "api_error", "timeout_error", "overloaded_error")
 
 
@@ -80,6 +88,8 @@ class APIError(StreamError):
         stated = nested_text(inner, "type")
         if stated in (None, "error"):
             stated = ERROR_TYPES.get(status or 0)
+        elif stated:
+            stated = _BEDROCK_TYPES.get(stated.lower(), stated)
         text = inner if isinstance(inner, str) else nested_text(inner, "message")
         label = " ".join(filter(None, [f"HTTP {status}" if status else "", stated])) or "error"
         error = cls(f"{label}: {text or excerpt(str(body or 'no details'))}")
@@ -88,7 +98,10 @@ class APIError(StreamError):
         error.error_code = nested_text(inner, "details", "error_code")
         error.request_id = nested_text(body, "request_id")
         error.status = status
-        is_temporary = stated in _RETRYABLE_TYPES or status in (408, 429) or (status or 0) >= 500
+        if status is None:
+            is_temporary = stated in _RETRYABLE_TYPES
+        else:
+            is_temporary = status in (408, 409, 429) or status >= 500
         error.retryable = is_temporary and "spend" not in (error.error_code or "")
         return error
 
@@ -105,6 +118,10 @@ class JSONError(StreamError):
         error = cls(f"{'unfinished' if unfinished else 'invalid'} JSON at offset {offset}: {why}")
         error.offset, error.unfinished = offset, unfinished
         return error
+
+
+class BusyError(RuntimeError):
+    """Another run has the conversation. Stop it, or wait until it has ended."""
 
 
 class ToolError(Exception):

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import astuple
 
 from .blocks import Block, TextBlock, ToolCall, ToolResult
 from .stops import meaning_of
@@ -29,6 +30,14 @@ class Message(Struct, frozen=True):
     """Every other field of the wire's message, such as `stop_details` and `container`."""
     cut: bool = False
     """Whether the response failed or was given up before it was whole."""
+    request_id: str | None = None
+    """The response's `request-id` header, for reports to support. `==` does not compare it."""
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is Message and astuple(self)[:-1] == astuple(other)[:-1]
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
 
     @property
     def text(self) -> str:
@@ -47,7 +56,7 @@ class Message(Struct, frozen=True):
             "usage": self.usage or None,
         }
         wire = {name: value for name, value in typed.items() if value is not None}
-        return plain({**wire, **self.extra, "content": [block._wire() for block in self.content]})
+        return plain(wire | self.extra) | {"content": [block.to_dict() for block in self.content]}
 
     def to_param(self) -> Any:  # so that it fits the SDK's `MessageParam`
         """The assistant message that is safe to send back. Leave it out if it has no content.
@@ -92,14 +101,16 @@ class Message(Struct, frozen=True):
         return call.raw_input is None
 
 
-def message_from_wire(head: JSONObject, content: tuple[Block, ...], cut: bool = False) -> Message:
+def message_from_wire(
+    head: JSONObject, content: tuple[Block, ...], cut: bool, request_id: str | None
+) -> Message:
     """`head` is the wire's message without `content`. Nulls and odd values stay in `extra`."""
     extra = head.copy()
     id = extra.pop("id") if type(head.get("id")) is str else None
     model = extra.pop("model") if type(head.get("model")) is str else None
     stop_reason = extra.pop("stop_reason") if type(head.get("stop_reason")) is str else None
     usage = extra.pop("usage") if type(head.get("usage")) is dict and head["usage"] else {}
-    return Message(id, model, content, stop_reason, usage, extra, cut)
+    return Message(id, model, content, stop_reason, usage, extra, cut, request_id)
 
 
 def plain_history(messages: Iterable[Any]) -> list[JSONObject]:

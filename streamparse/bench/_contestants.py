@@ -9,10 +9,10 @@ from typing import Any, TypeAlias
 import httpx
 from httpx_sse import EventSource
 
-from .._io.extras import require
-from .._io.parse import parse
 from .._model.events import MessageDone
 from .._model.wire import JSONObject
+from .._transport.extras import require
+from .._transport.parse import parse
 
 OnEvent: TypeAlias = Callable[[Any], object]
 Contestant: TypeAlias = Callable[[Iterable[bytes], OnEvent], JSONObject]

@@ -5,8 +5,8 @@ from argparse import Namespace
 from collections import deque
 from collections.abc import Iterator
 
-from .._io.sources import Source
 from .._model.errors import StreamError
+from .._transport.plain_source import PlainSource
 from ..recording import DEMO, Faults, Response, load
 from ..recording._recorder import record_pipe
 from ._output import complain
@@ -56,7 +56,7 @@ def serve(arguments: Namespace) -> int:
 
 
 def _passed_through() -> Iterator[bytes]:
-    for chunk in Source(sys.stdin.buffer).chunks():
+    for chunk in PlainSource(sys.stdin.buffer).chunks():
         sys.stdout.buffer.write(chunk)
         sys.stdout.buffer.flush()
         yield chunk

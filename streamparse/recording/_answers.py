@@ -7,12 +7,12 @@ from msgspec.structs import replace
 
 from .._decoding import strict_json
 from .._decoding.sse import frame_of
-from .._io import bedrock
 from .._model.blocks import Block, TextBlock, ThinkingBlock, ToolCall
 from .._model.errors import ERROR_TYPES, APIError, StreamError, error_body
 from .._model.events import MessageDone
 from .._model.message import Message
 from .._model.wire import JSONObject
+from .._transport import bedrock
 from ._items import JSON, SSE, Chunk, Chunks, End, Head, Response
 from ._reader import Reader
 from ._wrappings import from_bedrock

@@ -14,10 +14,10 @@ from msgspec.structs import asdict
 
 from .._assembly.non_events import foreign_stream
 from .._decoding import strict_json
-from .._io.inflater import GZIP_MAGIC
-from .._io.sources import Source
 from .._model.errors import excerpt
 from .._model.wire import JSONObject
+from .._transport.inflater import GZIP_MAGIC
+from .._transport.plain_source import PlainSource
 from . import _secrets
 from ._formats import archives, batch, claude_code, documents, event_lines, own, sse
 from ._items import SSE, Chunk, Chunks, End, FileFormatError, Head, Item, Response, whole
@@ -52,7 +52,7 @@ def items(file: File) -> Iterator[Item]:
     if isinstance(file, (str, os.PathLike)):
         opened = open(file, "rb")  # noqa: SIM115 (the next line closes it)
     with opened as source:
-        yield from read(map(Chunk, Source(source).chunks()), Head())
+        yield from read(map(Chunk, PlainSource(source).chunks()), Head())
 
 
 def read(chunks: Iterable[Chunk], head: Head, to_record: bool = False) -> Iterator[Item]:
@@ -80,7 +80,7 @@ def _read_body(stream: Peekable, head: Head, to_record: bool) -> Iterator[Item]:
         )
     is_bedrock = start.startswith(b"\0")
     if head.status_code != 200:
-        yield from whole(head, _secrets.Secrets(()).clean_error_body(stream.everything()))
+        yield from whole(head, _secrets.RequestSecrets(()).clean_bytes(stream.everything()))
     elif start.startswith((b"{", b"[")):
         yield from _read_json(stream, head)
     elif _CASSETTE.match(start):

@@ -7,10 +7,11 @@ from msgspec import Struct
 
 from .._assembly.options import ParserOptions
 from .._assembly.parser import Parser
-from .._io.intake import Intake
 from .._model.errors import StreamError
 from .._model.events import Event, Notice
 from .._model.wire import JSONObject, answered_id, objects_in
+from .._transport.intake import Intake
+from .._transport.source import Source
 from ._items import Chunks, ClientResult, End, Head, Item, Remark, broken_connection
 from ._loader import File, items
 
@@ -52,7 +53,7 @@ class Reader:
         self._timed = timed
         self._forget_at = 2 * _CLIENT_CALLS_KEPT
         self._options = parser_options
-        self._shared_parser = self.parser = Parser(**parser_options)
+        self._shared = self.assembler = Parser(**parser_options).assembler
 
     def steps(self, found: Iterable[Item]) -> Iterator[Step]:
         """Never raises for bad input: a step carries the error."""
@@ -69,7 +70,7 @@ class Reader:
                 elif isinstance(item, Head):
                     head = item
                     yield Step(head, self._begin(head), head.sent_at)
-                    intake = Intake(self.parser, head)
+                    intake = self._open(head)
                 elif isinstance(item, End) and intake:
                     ending, intake = intake, None
                     yield _end(
@@ -83,12 +84,16 @@ class Reader:
                 elif isinstance(item, Remark):
                     yield Step(head, [Notice(item.code, item.detail)])
         except StreamError as error:
-            yield _end(head if intake else Head(), intake or Intake(self.parser, None), error, None)
+            yield _end(head if intake else Head(), intake or self._open(Head()), error, None)
+
+    def _open(self, head: Head) -> Intake:
+        self.assembler.abort()
+        return Intake(self.assembler, Source(head.status_code, head.headers))
 
     def _begin(self, head: Head) -> list[Event]:
         is_separate = head.custom_id is not None
-        self.parser = Parser(**self._options) if is_separate else self._shared_parser
-        calls, out = self.parser._calls, list[Event]()
+        self.assembler = Parser(**self._options).assembler if is_separate else self._shared
+        calls, out = self.assembler.calls, list[Event]()
         if history := objects_in((head.request or {}).get("messages")):
             for message in history:
                 if len(calls) and message.get("role") == "user":
@@ -100,7 +105,7 @@ class Reader:
         return out
 
     def _forget_old_calls(self) -> list[Event]:
-        calls = self.parser._calls
+        calls = self.assembler.calls
         forgotten = calls.to_run[:-_CLIENT_CALLS_KEPT]
         for call in forgotten:
             calls.remove(call.id)
@@ -110,24 +115,16 @@ class Reader:
 
     def _answer(self, block: JSONObject) -> list[Event]:
         call_id, status = answered_id(block), block.get("status")
-        if call_id is None or self.parser._calls.get(call_id) is None:
+        if call_id is None or self.assembler.calls.get(call_id) is None:
             return []
-        if status == "running" and self.parser._calls.is_running(call_id):
+        if status == "running" and self.assembler.calls.is_running(call_id):
             return []  # every later request repeats it
         try:
             is_error = block.get("is_error") is True
-            return self.parser.add_result(
-                call_id, block.get("content"), is_error=is_error, status=status
-            )
+            return [self.assembler.add_result(call_id, block.get("content"), is_error, status)]
         except (ValueError, TypeError) as error:
             return [Notice("odd_result", str(error))]
 
 
 def _end(head: Head, intake: Intake, broken_by: Exception | None, at: float | None) -> Step:
-    step = Step(head, [], at, is_end=True)
-    try:
-        intake.broken_by = broken_by
-        step.events.extend(intake.end())
-    except StreamError as error:
-        step.error = error
-    return step
+    return Step(head, intake.end(broken_by), at, is_end=True, error=intake.response.error)

@@ -1,5 +1,6 @@
 """Recording an httpx or httpx2 client, through its event hooks, and recording a pipe."""
 
+import inspect
 import logging
 import os
 import sys
@@ -13,6 +14,7 @@ from types import FrameType
 from typing import Any, Self
 
 from .._model.wire import JSONObject
+from .._transport import detaching
 from . import _secrets
 from ._formats.own import Writer
 from ._items import Chunk, End, Ending, Head
@@ -75,12 +77,15 @@ class Recorder:
         }
 
     def __enter__(self) -> Self:
-        self._block = sys._getframe(1)
+        here = inspect.currentframe()
+        self._block = here and here.f_back
         _blocks.set((*_blocks.get(), self))
+        detaching.carriers.add(self._carry_scope)
         return self
 
     def __exit__(self, *_: object) -> None:
         _blocks.set(tuple(recorder for recorder in _blocks.get() if recorder is not self))
+        detaching.carriers.discard(self._carry_scope)
         self.close()
 
     def close(self) -> None:
@@ -94,7 +99,12 @@ class Recorder:
         if self._block is None or self in _blocks.get():
             return True
         # Web frameworks run each step of a generator in a new context, but its frame stays.
-        return any(frame is self._block for frame, _ in traceback.walk_stack(sys._getframe()))
+        stack = traceback.walk_stack(inspect.currentframe())
+        return any(frame is self._block for frame, _ in stack)
+
+    def _carry_scope(self) -> None:
+        if self._is_in_scope():
+            _blocks.set((*_blocks.get(), self))
 
     def _on_request(self, request: Any) -> None:
         request.extensions[_SENT_AT] = time.monotonic()
@@ -110,7 +120,7 @@ class Recorder:
                 is_stream or _secrets.is_messages_call(str(request.url), body)
             ):
                 return
-            secrets = _secrets.Secrets(request.headers.items())
+            secrets = _secrets.RequestSecrets(request.headers.items())
             head = Head(
                 status_code=response.status_code,
                 headers=_secrets.clean_headers(response.headers.items()),
@@ -134,7 +144,9 @@ class Recorder:
 class _Tape:
     """Stands in for one response's stream, and writes down what passes."""
 
-    def __init__(self, writer: Writer, head: Head, secrets: _secrets.Secrets, began: float) -> None:
+    def __init__(
+        self, writer: Writer, head: Head, secrets: _secrets.RequestSecrets, began: float
+    ) -> None:
         self._writer, self._secrets, self._began = writer, secrets, began
         self._id = writer.begin(head)
         self._is_error = head.status_code != 200
@@ -206,7 +218,7 @@ class _Tape:
             self._has_ended = True
             if self._error_chunks:
                 body = b"".join(chunk for chunk, _ in self._error_chunks)
-                self._write(self._secrets.clean_error_body(body), self._error_chunks[0][1])
+                self._write(self._secrets.clean_bytes(body), self._error_chunks[0][1])
             with _never_failing():
                 self._writer.end(self._id, End(ending, time.monotonic() - self._began))
 

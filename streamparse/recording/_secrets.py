@@ -1,14 +1,13 @@
 """What may be written down about an HTTP exchange. Recording and importing both use it."""
 
 import re
-from collections.abc import Iterable
 from typing import Any
 
 from .._decoding import strict_json
 from .._model.errors import LimitError
+from .._model.secrets import BLANK, SECRET_NAME, Headers, Secrets
 from .._model.wire import JSONObject
 
-BLANK = "[redacted]"
 _ALLOWED_HEADERS = {
     "content-type",
     "anthropic-version",
@@ -16,14 +15,9 @@ _ALLOWED_HEADERS = {
     "request-id",
     "retry-after",
 }
-_SECRET_KEY = re.compile(r"(?i)token$|key$|secret|password|credential|authorization|cookie")
-_API_KEY = re.compile(r"sk-ant-[\w-]{8,}")
 _MESSAGES_PATH = re.compile(r"(/messages|[rR]awPredict|/invoke(-with-response-stream)?)/?$")
 _CONTENT_KEYS = ("input", "input_examples", "input_schema", "schema")
 _PAGE_TYPES = ("web_search_result", "web_search_result_location", "web_fetch_result")
-_SHORTEST_SECRET = 8
-
-Headers = Iterable[tuple[str, str]]
 
 
 def is_messages_call(url: str, request: JSONObject | None) -> bool:
@@ -52,28 +46,8 @@ def read_request(body: bytes | str | None) -> JSONObject | None:
     return request if isinstance(request, dict) else None
 
 
-class Secrets:
-    """Blanks the credentials of one request, which its headers show, wherever else they stand."""
-
-    def __init__(self, request_headers: Headers) -> None:
-        values = [value for name, value in request_headers if _SECRET_KEY.search(name)]
-        self._known: set[str] = set()
-        self._learn(word for value in values for word in value.split())
-
-    def _learn(self, words: Iterable[str]) -> None:
-        """Short words and plain ones are placeholders, and blanking them would damage prompts."""
-        self._known |= {
-            w for w in words if len(w) >= _SHORTEST_SECRET and not (w.isalpha() and len(w) < 16)
-        }
-
-    def clean_text(self, text: str) -> str:
-        for secret in sorted(self._known, key=len, reverse=True):
-            text = text.replace(secret, BLANK)
-        return _API_KEY.sub(BLANK, text)
-
-    def clean_error_body(self, body: bytes) -> bytes:
-        """Gateways quote the key that they refuse."""
-        return self.clean_text(body.decode("latin-1")).encode("latin-1")
+class RequestSecrets(Secrets):
+    """Also finds the credentials in a request's body."""
 
     def clean_request(self, request: JSONObject | None) -> JSONObject | None:
         return None if request is None else dict(self._clean(request, "", is_content=False))
@@ -84,7 +58,7 @@ class Secrets:
             return [self._clean(item, key, is_content) for item in value]
         if isinstance(value, dict):
             if key.endswith("headers") and not is_content:
-                self._learn(" ".join(map(str, value.values())).split())
+                self.learn(" ".join(map(str, value.values())).split())
                 return dict.fromkeys(value, BLANK)
             is_content = is_content or key in _CONTENT_KEYS or value.get("type") in _PAGE_TYPES
             cleaned = {}
@@ -93,10 +67,10 @@ class Secrets:
             return cleaned
         if not isinstance(value, str):
             return value
-        if not is_content and _SECRET_KEY.search(key):
-            self._learn([value])
+        if not is_content and re.search(SECRET_NAME, key):
+            self.learn([value])
             return BLANK
-        if not is_content and key == "url":  # its query may be signed
-            self._learn(re.findall(r"(?<==)[^&#]+|(?<=:)[^/@]+(?=@)", value))
+        if not is_content and key == "url":
+            self.learn_url(value)
             value = clean_url(value)
         return self.clean_text(value)

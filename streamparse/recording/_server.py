@@ -9,8 +9,8 @@ from typing import Any
 
 import anyio
 
-from .._io.extras import require
 from .._model.errors import ERROR_TYPES, error_body
+from .._transport.extras import require
 from . import _answers, _secrets
 from ._faults import Faults
 from ._items import Response, broken_connection

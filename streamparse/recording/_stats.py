@@ -91,7 +91,7 @@ def measure(steps: Iterable[Step], reader: Reader) -> Iterator[Stats]:
 def _completed(
     row: Stats, step: Step, reader: Reader, deltas: list[float], elapsed: float | None
 ) -> Stats:
-    if message := reader.parser.message:
+    if message := reader.assembler.message:
         row.id, row.usage = message.id, message.usage
         row.stop_reason = None if message.cut else message.stop_reason
     if step.head.is_json:  # nothing was streamed, so when each part came is not known
@@ -103,5 +103,5 @@ def _completed(
         row.median_gap, row.longest_gap = median(gaps), max(gaps)
     row.custom_id, row.total = step.head.custom_id, elapsed
     row.error = str(step.error) if step.error else None
-    row.open_calls = reader.parser._calls.latest_ids(_MOST_CALLS_LISTED)
+    row.open_calls = reader.assembler.calls.latest_ids(_MOST_CALLS_LISTED)
     return row

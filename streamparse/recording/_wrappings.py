@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator
 
 from .._decoding import strict_json
 from .._decoding.sse import frame_of
-from .._io import bedrock
-from .._io.inflater import GZIP_MAGIC, Inflater
 from .._model.errors import APIError, StreamError
+from .._transport import bedrock
+from .._transport.inflater import GZIP_MAGIC, Inflater
 from . import _secrets
 from ._items import Chunk, Head
 from ._peek import Peekable

@@ -379,7 +379,8 @@ def test_the_version_1_state_opens():
     [
         ("{", "cannot restore"),
         ("[]", "does not come from"),
-        ({"format": "streamparse.conversation", "version": 2}, "version 2"),
+        ({"format": "streamparse.conversation", "version": 3}, "version 3"),
+        ({"format": "streamparse.conversation", "version": 2}, "request"),
         ({"format": "streamparse.conversation", "version": 1}, "settings"),
     ],
 )

@@ -11,7 +11,7 @@ import httpx
 import pytest
 
 import streamparse as sp
-from streamparse._io import driver
+from streamparse._turns import retries
 
 from .. import wire as w
 from ..loopback import BREAK, HANG, Reply, refusal
@@ -31,7 +31,7 @@ def client_for(url, kind, is_async=False, **options):
 
 @pytest.fixture(autouse=True)
 def short_backoff(monkeypatch):
-    monkeypatch.setattr(driver, "_FIRST_BACKOFF", 0.001)
+    monkeypatch.setattr(retries, "_FIRST_BACKOFF", 0.001)
 
 
 @pytest.fixture(params=["sdk", "httpx"])
@@ -103,7 +103,9 @@ def test_deferred_calls_wait_and_no_tool_runs_twice(play, server):
     tools = {"lookup": lambda call: ran.append(call.id) or "ok"}
     waiting = play(tools=tools, defer=lambda call: call.id == "t1").parser
     assert (ran, [call.id for call in waiting.calls_to_run]) == (["t2"], ["t1"])
-    got = play(sp.Conversation.restore(waiting.state()), tools)
+    restored = sp.Conversation.restore(waiting.state())
+    restored.approve("t1")
+    got = play(restored, tools)
     assert (ran, got.message.text) == (["t2", "t1"], "Done")
 
 

@@ -8,10 +8,10 @@ from typing import Any
 from msgspec import Struct
 
 from ..._decoding.sse import Framer, read_frame
-from ..._io.extras import require
-from ..._io.inflater import GZIP_MAGIC, Inflater
 from ..._model.limits import MAX_DEPTH
 from ..._model.wire import JSONObject, nested, nested_text, objects_in
+from ..._transport.extras import require
+from ..._transport.inflater import GZIP_MAGIC, Inflater
 from .. import _secrets
 from .._items import Chunk, FileFormatError, Head
 
@@ -146,7 +146,7 @@ def _exchange(
     ).upper() == "POST" and _secrets.is_messages_call(url, decoded)
     if not isinstance(status, int) or not (is_call or b"event: message_start" in body[:200]):
         return None
-    secrets = _secrets.Secrets(_headers(request))
+    secrets = _secrets.RequestSecrets(_headers(request))
     head = Head(
         status_code=status if status > 0 else 200,  # 0 and -1: the browser never got an answer
         headers=_secrets.clean_headers(_headers(response)),
@@ -154,9 +154,7 @@ def _exchange(
         url=_secrets.clean_url(url),
         request_headers=_secrets.clean_headers(_headers(request)),
     )
-    return Exchange(
-        head, [Chunk(body if status == 200 else secrets.clean_error_body(_unzipped(body)))]
-    )
+    return Exchange(head, [Chunk(body if status == 200 else secrets.clean_bytes(_unzipped(body)))])
 
 
 def _headers(message: Any) -> list[tuple[str, str]]:

@@ -8,12 +8,12 @@ from msgspec.structs import replace
 from ..._decoding.sse import frame_of
 from .._items import JSON, SSE, Chunk, Head, Item, whole
 from .._lines import Lines
-from .._secrets import Secrets
+from .._secrets import RequestSecrets
 from . import sse
 
 _MESSAGE_FRAME = b"event: message\n"
 _ERROR_FRAMES = (b"event: error\n", b"data")  # an error body may have no type
-_clean = Secrets(()).clean_error_body
+_clean = RequestSecrets(()).clean_bytes
 
 
 def read(batches: Iterable[Lines], head: Head) -> Iterator[Item]:

@@ -4,7 +4,7 @@ import zlib
 from collections.abc import Iterator
 
 from .._model.errors import ProtocolError, TruncatedError
-from .sources import READ_SIZE
+from .source import READ_SIZE
 
 GZIP_MAGIC = b"\x1f\x8b"
 _GZIP = zlib.MAX_WBITS | 32  # with a gzip or a zlib header

@@ -12,47 +12,40 @@ from .._model.wire import nested_text
 from .extras import require
 
 CONTENT_TYPE = "application/vnd.amazon.eventstream"
-_API_ERRORS = {
-    "throttlingexception": "rate_limit_error",
-    "validationexception": "invalid_request_error",
-    "internalserverexception": "api_error",
-    "modelstreamerrorexception": "api_error",
-    "modeltimeoutexception": "timeout_error",
-    "serviceunavailableexception": "overloaded_error",
-}
-# botocore copies its whole buffer for each frame that it takes out.
-_FEED_SIZE = 4096
+_PRELUDE_SIZE = 12
 
 
 class BedrockFrames:
     def __init__(self) -> None:
         self._botocore = require("botocore.eventstream", "bedrock", "reading Bedrock's frames")
-        self._buffer = self._botocore.EventStreamBuffer()
-        self._held: list[bytes] = []
-        self._unread = self._wanted = 0
+        self._held = bytearray()
 
     def feed(self, chunk: bytes) -> Iterator[bytes]:
         """One SSE frame for each event. Raises `StreamError` for damage and for exceptions."""
-        for start in range(0, len(chunk), _FEED_SIZE):
-            self._held.append(piece := chunk[start : start + _FEED_SIZE])
-            self._unread += len(piece)
-            if self._unread >= self._wanted:
-                self._buffer.add_data(b"".join(self._held))
-                self._held.clear()
-                yield from self._frames()
+        held = self._held
+        held += chunk
+        # botocore copies all that it holds at every step, so it gets one whole frame at a time.
+        while len(held) >= _PRELUDE_SIZE:
+            size = max(int.from_bytes(held[:4]), _PRELUDE_SIZE)
+            if size > len(held):
+                self._decode(held[:_PRELUDE_SIZE])  # a damaged length must not be waited for
+                return
+            frame = self._decode(held[:size])
+            del held[:size]
+            yield frame
 
     def finish(self) -> None:
-        if self._unread:
+        if self._held:
             raise TruncatedError("the stream ended inside a Bedrock frame")
 
-    def _frames(self) -> Iterator[bytes]:
+    def _decode(self, frame: bytearray) -> bytes:
+        buffer = self._botocore.EventStreamBuffer()
+        buffer.add_data(bytes(frame))
         try:
-            for message in self._buffer:
-                self._unread -= message.prelude.total_length
-                yield _to_sse(message.headers, message.payload)
+            message = next(buffer, None)
+            return b"" if message is None else _to_sse(message.headers, message.payload)
         except (self._botocore.ParserError, struct.error, KeyError, ValueError) as error:
             raise ProtocolError(f"a Bedrock frame is damaged: {excerpt(str(error))}") from None
-        self._wanted = getattr(getattr(self._buffer, "_prelude", None), "total_length", 0)
 
 
 def is_boto_stream(source: Any) -> bool:
@@ -88,5 +81,4 @@ def _event_frame(event: bytes) -> bytes:
 
 
 def _api_error(name: Any, text: Any) -> APIError:
-    kind = _API_ERRORS.get(str(name).lower(), str(name))
-    return APIError.from_body({"type": kind, "message": f"{text} ({name})"})
+    return APIError.from_body({"type": str(name), "message": f"{text} ({name})"})

@@ -1,0 +1,82 @@
+"""What outlives a response: the open calls, and which response is the current one."""
+
+from collections.abc import Callable
+from typing import Any
+
+from .._decoding import strict_json
+from .._model.blocks import client_result
+from .._model.events import CallFinished, Event
+from .._model.message import Message
+from .body import Body
+from .calls import CallTable
+from .options import Options
+from .origin import Origin
+from .response import AWAITED, Response
+
+
+class Assembler:
+    """The working part of a `Parser`, for the layers that build on one."""
+
+    def __init__(self, options: Options) -> None:
+        self.options = options
+        self.calls = CallTable(options.limits.open_calls)
+        self.on_message_end: Callable[[Message, list[Event]], None] | None = None
+        """Called for every message, whole or cut, before its last event."""
+        self.earlier_message: Message | None = None
+        self.is_stopped = False
+        """Whether a Stop has overtaken the next response, which is then given up unread."""
+        self.response = self._next_response()
+
+    @property
+    def message(self) -> Message | None:
+        return self.earlier_message if self.response.state is AWAITED else self.response.message
+
+    def begin(self, origin: Origin) -> Response:
+        """The response for a reader to feed. An unfinished one must have been aborted."""
+        response = self.response
+        response.begin(origin)
+        if self.is_stopped:
+            response.abort()
+            self.response = self._next_response()
+        return response
+
+    def finish(self, broken_by: BaseException | None) -> list[Event]:
+        response = self.response
+        out = response.finish(broken_by)
+        self._move_on()
+        if response.error is None:
+            return out
+        response.error.events = out
+        raise response.error
+
+    def abort(self) -> list[Event]:
+        if self.response.state is AWAITED:
+            return []
+        out = self.response.abort()
+        self._move_on()
+        return out
+
+    def add_result(
+        self, tool_use_id: str, content: Any, is_error: bool, status: str | None
+    ) -> CallFinished:
+        call = self.calls.get(tool_use_id)
+        if call is None:
+            raise ValueError(f"no call with the id {tool_use_id!r} is open")
+        if call.kind != "client":
+            raise ValueError(f"the server runs {call.name} ({call.id}) and sends its result")
+        if isinstance(content, (str, list, tuple)):
+            content = strict_json.decode(strict_json.encode(content))  # a copy, in valid Unicode
+        result = client_result(call, content, is_error=is_error, status=status)
+        self.calls.answer(result)
+        return CallFinished(call, result)
+
+    def _move_on(self) -> None:
+        self.earlier_message = self.response.message
+        self.response = self._next_response()
+
+    def _next_response(self) -> Response:
+        return Response(Body(self.calls, self.options, self._message_ended), self.options)
+
+    def _message_ended(self, message: Message, out: list[Event]) -> None:
+        if self.on_message_end is not None:
+            self.on_message_end(message, out)

@@ -1,0 +1,22 @@
+"""What a response's transport knows about it, beyond its bytes."""
+
+from .._model.errors import StreamError
+from .._model.secrets import Secrets
+
+
+class Origin:
+    """By itself it stands for bytes from nowhere in particular."""
+
+    request_id: str | None = None
+
+    @property
+    def secrets(self) -> Secrets:
+        """Gateways quote the credentials that they were sent."""
+        return Secrets()
+
+    def explain(self, error: StreamError) -> None:
+        """Make the response's error ready to be shown."""
+        self.secrets.clean_error(error)
+
+
+UNKNOWN = Origin()

@@ -1,0 +1,1 @@
+"""Getting at the bytes that other libraries hold, and sending requests with their clients."""

@@ -1,0 +1,85 @@
+"""`parse` and `aparse`: iterate over the events of one body."""
+
+from collections.abc import AsyncGenerator, Generator
+from typing import Any
+
+from .._assembly.parser import Parser
+from .._assembly.response import ABORTED, ARRIVING
+from .._model.events import Event
+from .aiohttp_source import AiohttpSource, is_aiohttp_response
+from .httpx_source import HttpxSource, httpx_response_in
+from .intake import Intake
+from .plain_source import PlainSource
+from .source import Source
+
+
+def parse(source: Any, parser: Parser | None = None) -> Generator[Event, None, None]:
+    """Yield every good event of one body, then raise its `StreamError` if it has one.
+
+    `source` is bytes, an iterable of bytes, a binary file, an httpx or httpx2 response, an
+    httpx-sse `EventSource`, the SDK's streaming response or `Stream`, or a boto3 response.
+    Closing it is up to the caller. Pass one `parser` for all the responses of a conversation.
+    """
+    given, parser = _source_of(source), parser or Parser()
+    chunks, failure = given.chunks(), None
+    yield from parser.abort()
+    intake = _intake(parser, given)
+    feed, response = intake.feed, intake.response
+    try:
+        for chunk in chunks:
+            if response.state is not ARRIVING:  # a Stop came while this waited
+                break
+            for event in feed(chunk):
+                yield event
+                if response.state is ABORTED:  # type: ignore[comparison-overlap]
+                    break
+            if response.state is not ARRIVING:
+                break
+        else:
+            given.release()
+    except Exception as error:
+        failure = error
+    yield from intake.end(failure)
+    if response.error and response.state is not ABORTED:
+        raise response.error
+
+
+async def aparse(source: Any, parser: Parser | None = None) -> AsyncGenerator[Event, None]:
+    """`parse` for async sources, an aiohttp response among them, on asyncio or trio."""
+    given, parser = _source_of(source), parser or Parser()
+    chunks, failure = given.async_chunks(), None
+    for event in parser.abort():
+        yield event
+    intake = _intake(parser, given)
+    feed, response = intake.feed, intake.response
+    try:
+        async for chunk in chunks:
+            if response.state is not ARRIVING:
+                break
+            for event in feed(chunk):
+                yield event
+                if response.state is ABORTED:  # type: ignore[comparison-overlap]
+                    break
+            if response.state is not ARRIVING:
+                break
+        else:
+            await given.async_release()
+    except Exception as error:
+        failure = error
+    finally:
+        await given.unwind()
+    for event in intake.end(failure):
+        yield event
+    if response.error and response.state is not ABORTED:
+        raise response.error
+
+
+def _source_of(given: Any) -> Source:
+    if (response := httpx_response_in(given)) is not None:
+        return HttpxSource(response)
+    return AiohttpSource(given) if is_aiohttp_response(given) else PlainSource(given)
+
+
+def _intake(parser: Parser, source: Source) -> Intake:
+    has_own_feed = type(parser).feed is not Parser.feed
+    return Intake(parser.assembler, source, parser.feed if has_own_feed else None)

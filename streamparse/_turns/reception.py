@@ -1,0 +1,75 @@
+"""One attempt at a response: from an exchange's chunks to events, and when to stop waiting."""
+
+import math
+from collections.abc import Callable, Generator, Iterator
+
+from .._assembly.assembler import Assembler
+from .._assembly.response import ARRIVING
+from .._model.errors import StreamError, TruncatedError
+from .._model.events import Event
+from .._model.secrets import Secrets
+from .._transport import faults
+from .._transport.intake import Intake
+from .exchange import Exchange
+from .signals import Clock
+
+# The API sends `message_stop` straight after the stop reason. Some gateways never do.
+_PATIENCE_AFTER_STOP_REASON = 2.0
+
+
+class Reception:
+    def __init__(
+        self,
+        exchange: Exchange,
+        assembler: Assembler,
+        now: Clock,
+        progress_timeout: float | None,
+        secrets: Callable[[], Secrets],
+    ) -> None:
+        self.exchange = exchange
+        self.deadline = math.inf
+        """Until the headers have come, the client's own timeouts apply."""
+        self.is_over = False
+        self.error: StreamError | None = None
+        self._assembler, self._now, self._secrets = assembler, now, secrets
+        self._progress_timeout = progress_timeout or math.inf
+        self.steps = self._steps()
+        """Gives each frame's events, or None while it waits. It sets `is_over` with the last."""
+
+    def _steps(self) -> Iterator[list[Event] | None]:
+        exchange = self.exchange
+        while exchange.source is None and not exchange.is_closed:
+            yield None
+        if exchange.source is None:
+            assert exchange.failure is not None
+            self.is_over, self.error = True, faults.error_before_body(exchange.failure)
+            self._secrets().clean_error(self.error)
+            yield []
+        else:
+            intake = Intake(self._assembler, exchange.source)
+            last_events = yield from self._body(intake)
+            self.is_over, self.error = True, intake.response.error
+            yield last_events
+
+    def _body(self, intake: Intake) -> Generator[list[Event] | None, None, list[Event]]:
+        exchange, response, progress = self.exchange, intake.response, -1
+        while True:
+            # Time is judged by what had come when it was taken, so a slow consumer is no stall.
+            is_closed, taken_at, chunks = exchange.is_closed, self._now(), exchange.take()
+            for chunk in chunks:
+                for events in intake.frame_by_frame(chunk):
+                    if response.is_whole or response.state is not ARRIVING:
+                        return events + self._assembler.abort()  # the rest cannot matter
+                    yield events
+            if is_closed or response.state is not ARRIVING:
+                return intake.end(exchange.failure)
+            if progress != response.progress:
+                progress, patience = response.progress, self._progress_timeout
+                if response.has_stop_reason:
+                    patience = min(patience, _PATIENCE_AFTER_STOP_REASON)
+                self.deadline = self._now() + patience
+            elif taken_at >= self.deadline:
+                stall = f"the stream made no progress for {self._progress_timeout:g} seconds"
+                return intake.end(None if response.has_stop_reason else TruncatedError(stall))
+            if not exchange.has_news:
+                yield None
