@@ -29,6 +29,7 @@ def anyio_backend(request):
 def server():
     with Loopback() as running:
         yield running
+    assert not running.ran_out_of_patience
 
 
 @pytest.fixture(scope="module")

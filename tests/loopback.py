@@ -35,6 +35,8 @@ class Loopback(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.replies, self.requests, self.headers = [], [], []
         self.connections = set()
+        self.ran_out_of_patience = False
+        """Whether a client waited for a reply that was meant to stall for ever."""
         self.answer = lambda request: self.replies.pop(0)
 
     def __enter__(self):
@@ -78,17 +80,21 @@ class _Handler(BaseHTTPRequestHandler):
         self.end_headers()
         for step in reply.steps:
             if step is HANG:
-                select.select([self.connection], [], [], 30)
+                self._note(select.select([self.connection], [], [], 20)[0])
             if step in (BREAK, HANG):
                 self.close_connection = True
                 return
             if isinstance(step, float):
                 time.sleep(step)
             elif isinstance(step, threading.Event):
-                step.wait(30)
+                self._note(step.wait(20))
             elif step:
                 self.wfile.write(b"%x\r\n%b\r\n" % (len(step), step))
         self.wfile.write(b"0\r\n\r\n")
+
+    def _note(self, has_happened):
+        if not has_happened:
+            self.server.ran_out_of_patience = True
 
     def do_GET(self):
         self.send_response(200)

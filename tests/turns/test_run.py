@@ -1,71 +1,22 @@
-"""`run` and `arun` with both kinds of client, against a real server."""
+"""`run` and `arun` with every kind of client, against a real server."""
 
 import itertools
 import socket
 import threading
 import time
 
-import anthropic
 import anyio
 import httpx
 import pytest
 
 import streamparse as sp
-from streamparse._turns import retries
 
 from .. import wire as w
 from ..loopback import BREAK, HANG, Reply, refusal
 from ..strict_api import REQUEST, TURNS, playing
+from .playing import HELLO, OPENING, client_for
 
-TOOLS = {"lookup": lambda call: f"found {call.input}"}
-HELLO = w.reply(w.text(0, "Hello"))
-OPENING = w.sse(w.start(), w.text(0, "Hel")[:-1])
-
-
-def client_for(url, kind, is_async=False, **options):
-    if kind == "httpx":
-        return (httpx.AsyncClient if is_async else httpx.Client)(base_url=url, **options)
-    sdk = anthropic.AsyncAnthropic if is_async else anthropic.Anthropic
-    return sdk(base_url=url, api_key="k", **{"max_retries": 0} | options)
-
-
-@pytest.fixture(autouse=True)
-def short_backoff(monkeypatch):
-    monkeypatch.setattr(retries, "_FIRST_BACKOFF", 0.001)
-
-
-@pytest.fixture(params=["sdk", "httpx"])
-def kind(request):
-    return request.param
-
-
-@pytest.fixture(params=["sync", "asyncio", "trio"])
-def play(request, kind, server):
-    """Drive a turn to its end, and give its events, its conversation and its error."""
-
-    def play(given=REQUEST, tools=TOOLS, url=server.url, client_options=(), **options):
-        outcome = w.Outcome([], None)
-        client = client_for(url, kind, request.param != "sync", **dict(client_options))
-
-        async def drive():
-            async with client, sp.arun(client, given, tools, **options) as turn:
-                outcome.parser = turn.conversation
-                async for event in turn:
-                    outcome.events.append(event)
-
-        try:
-            if request.param != "sync":
-                anyio.run(drive, backend=request.param)
-                return outcome
-            with client, sp.run(client, given, tools, **options) as turn:
-                outcome.parser = turn.conversation
-                outcome.events.extend(turn)
-        except sp.StreamError as error:
-            outcome.error = error
-            assert outcome.of(sp.Failed) == [outcome.events[-1]]
-        return outcome
-
-    return play
+KINDS = pytest.mark.parametrize("kind", ["sdk", "httpx"])
 
 
 @pytest.mark.parametrize("name", TURNS)
@@ -95,18 +46,6 @@ def test_tool_failures_become_results_and_only_tool_errors_speak(play, server, c
         "There is no tool named 'missing'.",
     ]
     assert "hunter2" in caplog.text
-
-
-def test_deferred_calls_wait_and_no_tool_runs_twice(play, server):
-    server.answer = playing(TURNS["round trip"])
-    ran = []
-    tools = {"lookup": lambda call: ran.append(call.id) or "ok"}
-    waiting = play(tools=tools, defer=lambda call: call.id == "t1").parser
-    assert (ran, [call.id for call in waiting.calls_to_run]) == (["t2"], ["t1"])
-    restored = sp.Conversation.restore(waiting.state())
-    restored.approve("t1")
-    got = play(restored, tools)
-    assert (ran, got.message.text) == (["t2", "t1"], "Done")
 
 
 def test_betas_new_keys_and_the_hook(play, server):
@@ -205,6 +144,7 @@ def test_a_stop_before_the_first_byte_holds(before_the_headers, play, server):
     assert (got.events, conversation.end_reason, len(server.requests)) == ([], "interrupted", 1)
 
 
+@KINDS
 def test_a_stop_from_inside_the_loop_ends_the_turn(kind, server):
     server.replies = [Reply([OPENING, HANG])]
     with client_for(server.url, kind) as client, sp.run(client, REQUEST) as turn:
@@ -281,6 +221,7 @@ async def test_a_tool_that_was_cancelled_is_not_run_again(server):
     assert "stopped" in conversation.next_request()["messages"][-1]["content"][0]["content"]
 
 
+@KINDS
 def test_abandoned_streams_leave_no_connection_open(kind, server):
     server.answer = lambda request: Reply([OPENING, HANG])
     with client_for(server.url, kind) as client:
@@ -290,6 +231,7 @@ def test_abandoned_streams_leave_no_connection_open(kind, server):
         assert server.all_clients_leave()
 
 
+@KINDS
 @pytest.mark.anyio
 async def test_break_error_and_cancellation_leave_no_connection_open(kind, server):
     server.answer = lambda request: Reply([OPENING, HANG])

@@ -1,0 +1,270 @@
+"""Between a turn and its client: the end of a body, retries, whose fault it is, and credentials."""
+
+import email.utils
+import logging
+import time
+import traceback
+import zlib
+
+import aiohttp
+import anthropic
+import anyio
+import httpx
+import httpx2
+import msgspec
+import pytest
+
+import streamparse as sp
+from streamparse._turns import driver, reception
+
+from .. import wire as w
+from ..loopback import BREAK, HANG, Reply, refusal
+from ..strict_api import REQUEST
+from .playing import ASK, HELLO, OPENING, client_for
+
+PINGS = [w.frame(w.PING), 0.01] * 3000
+KEY, TOKEN = "gw-4f9a/77c1d2e0b6", "mcp-90c3a1e57b"
+
+
+def test_a_whole_message_does_not_wait_for_its_body_to_end(play, server, never):
+    server.replies = [Reply([ASK, never]), Reply([HELLO, never])]
+    assert play().message.text == "Hello"
+
+
+def test_a_body_that_ends_a_moment_later_leaves_its_connection_for_reuse(play, server, monkeypatch):
+    monkeypatch.setattr(driver, "_LINGER", 30)
+    server.replies, seen = [Reply([ASK, 0.02]), Reply([HELLO, 0.02])], set()
+    play(on_event=lambda event: seen.update(server.connections))
+    assert (len(server.requests), len(seen)) == (2, 1)
+
+
+@pytest.mark.parametrize("rest", [PINGS, [HANG]], ids=["pings", "silence"])
+def test_a_stop_reason_without_message_stop_is_an_answer(rest, play, server, monkeypatch):
+    monkeypatch.setattr(reception, "_PATIENCE_AFTER_STOP_REASON", 0.05)
+    server.replies = [Reply([HELLO.removesuffix(w.frame(w.STOP)), *rest])]
+    got = play()
+    assert (got.error, got.notices, got.message.text) == (None, ["missing_message_stop"], "Hello")
+
+
+def test_deltas_that_give_no_event_are_progress_under_gzip(play, server):
+    packer = zlib.compressobj(wbits=31)
+    silent = [w.delta(0, "thinking_delta", thinking=""), w.PING] * 30
+    steps = []
+    for event in w.flat(w.start(), w.thinking(0)[0], silent, w.thinking(0)[1:], w.end()):
+        steps += [packer.compress(w.frame(event)) + packer.flush(zlib.Z_SYNC_FLUSH), 0.01]
+    server.replies = [Reply([*steps, packer.flush()], headers={"content-encoding": "gzip"})]
+    assert play(progress_timeout=0.4, max_retries=0).error is None
+
+
+def test_a_slow_consumer_is_no_stall(server):
+    server.replies = [Reply([OPENING, 0.05, w.sse(w.PING), w.sse(w.stop(0), w.end())])]
+    with client_for(server.url, "httpx") as client:
+        with sp.run(client, REQUEST, progress_timeout=0.3) as turn:
+            for event in turn:
+                time.sleep(0.5 * isinstance(event, sp.TextDelta))
+    assert turn.conversation.end_reason == "end_turn"
+
+
+@pytest.mark.parametrize(
+    ("status", "kind", "should_retry", "attempts"),
+    [
+        (500, "api_error", "false", 1),
+        (400, "invalid_request_error", "true", 3),
+        (400, "api_error", "", 1),
+        (408, "timeout_error", "", 3),
+        (409, "invalid_request_error", "", 3),
+    ],
+)
+def test_what_is_retried(status, kind, should_retry, attempts, play, server):
+    server.answer = lambda request: refusal(status, kind, **{"x-should-retry": should_retry})
+    got = play()
+    assert (len(server.requests), got.events[-1].retryable) == (attempts, attempts > 1)
+
+
+def test_how_long_the_api_asks_to_wait(play, server):
+    in_an_hour = email.utils.formatdate(time.time() + 3600, usegmt=True)
+    for headers, seconds in [
+        ({"retry-after-ms": "1500", "retry-after": "9"}, 1.5),
+        ({"retry-after": in_an_hour}, pytest.approx(3600, abs=300)),
+        ({"retry-after": "soon"}, None),
+    ]:
+        server.replies = [refusal(429, "rate_limit_error", **headers)]
+        assert play(max_retries=0).error.retry_after == seconds
+
+
+def test_bedrocks_names_for_errors_are_understood(play, server):
+    throttled = {"type": "error", "error": {"type": "throttlingException", "message": "Slow."}}
+    server.replies = [w.sse(throttled), HELLO]
+    assert play().notices == ["retry"]
+
+
+def test_the_request_id_of_a_success(play, server):
+    server.replies = [ASK, Reply([HELLO], headers={"request-id": "req_2"})]
+    got = play()
+    assert [message.request_id for message in got.parser.responses] == ["req_1", "req_2"]
+    assert got.of(sp.MessageStarted)[0].message.request_id == "req_1"
+
+
+def sdk_with(handler, **options):
+    http = httpx2.Client(transport=httpx2.MockTransport(handler))
+    return anthropic.Anthropic(base_url="http://api.test", api_key="k", http_client=http, **options)
+
+
+def drain(client, **options):
+    with sp.run(client, REQUEST, **options) as turn:
+        return list(turn)
+
+
+@pytest.mark.parametrize("bug", [NameError, ZeroDivisionError, FileNotFoundError, Exception])
+@pytest.mark.parametrize("when", ["sending", "reading"])
+@pytest.mark.parametrize("library", [httpx, httpx2], ids=["httpx", "sdk"])
+def test_a_bug_in_the_callers_code_is_raised_as_itself(bug, when, library):
+    attempts = []
+
+    def chunks():
+        yield w.frame(w.start())
+        raise bug
+
+    def handler(request):
+        attempts.append(request)
+        if when == "sending":
+            raise bug
+        return library.Response(200, content=chunks())
+
+    is_sdk = library is httpx2
+    with pytest.raises(bug) as raised:
+        drain(sdk_with(handler) if is_sdk else httpx.Client(transport=httpx.MockTransport(handler)))
+    assert (raised.type, len(attempts)) == (bug, 1)
+
+
+@pytest.mark.parametrize("retryable", [False, True])
+@pytest.mark.parametrize("when", ["sending", "reading"])
+def test_an_api_error_from_middleware_stays_one(retryable, when):
+    error, attempts = sp.APIError("Over budget."), []
+    error.retryable = retryable
+
+    def chunks():
+        raise error
+        yield
+
+    def middleware(request, call_next):
+        attempts.append(request)
+        if when == "sending":
+            raise error
+        return call_next(request)
+
+    client = sdk_with(lambda _: httpx2.Response(200, content=chunks()), middleware=[middleware])
+    with pytest.raises(sp.APIError) as raised:
+        drain(client)
+    assert (raised.value, len(attempts)) == (error, 3 if retryable else 1)
+
+
+@pytest.mark.parametrize(("status", "retryable"), [(400, False), (529, True)])
+def test_an_error_of_the_sdks_inside_a_body_is_no_broken_connection(status, retryable):
+    def handler(request):
+        def chunks():
+            yield OPENING
+            later = httpx2.Response(status, json={"error": {"message": "No."}}, request=request)
+            raise anthropic.APIStatusError("No.", response=later, body=None)
+
+        return httpx2.Response(200, content=chunks())
+
+    with pytest.raises(sp.APIError) as raised:
+        drain(sdk_with(handler))
+    error = raised.value
+    assert (error.status, error.retryable, error.partial.text) == (status, retryable, "Hel")
+
+
+def all_that_shows(error, events, caplog):
+    printed = "".join(traceback.format_exception(error)) if error else ""
+    return f"{printed} {error!r} {msgspec.json.encode(events)} {caplog.text}"
+
+
+ECHO = f"the key {KEY} and the token {TOKEN} are refused"
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        refusal(401, "authentication_error", ECHO),
+        refusal(500, "api_error", ECHO),
+        Reply([f"<p>{'.' * 100}{ECHO}</p>".encode()], 403),
+        Reply([f"<p>{'.' * 100}{ECHO}</p>".encode()]),
+        w.sse({"type": "error", "error": {"message": ECHO}}).replace(b"/", b"\\/"),
+        w.sse(w.start(), {"type": "debug", "seen": ECHO}, f"{ECHO}\n\n".encode(), w.end()),
+    ],
+    ids=["401", "retried", "long page", "page as a stream", "event", "stray text"],
+)
+def test_a_credential_that_a_gateway_echoes_is_blanked(reply, play, server, caplog):
+    server.answer = lambda request: reply
+    mcp = [{"name": "docs", "url": "https://docs.example", "authorization_token": TOKEN}]
+    got = play(REQUEST | {"mcp_servers": mcp}, client_options={"key": KEY})
+    shown = all_that_shows(got.error, got.events, caplog)
+    assert "[redact" in shown and KEY[:7] not in shown and TOKEN not in shown
+
+
+def test_a_key_with_a_line_end_is_refused_and_not_quoted(play, server, caplog):
+    caplog.set_level(logging.DEBUG)
+    with pytest.raises(ValueError, match="x-api-key") as raised:
+        play(client_options={"key": f"{KEY}\nmore"})
+    assert KEY not in all_that_shows(raised.value, [], caplog)
+    assert server.requests == []
+
+
+def test_a_header_that_an_auth_flow_spoils_is_not_quoted(server, caplog):
+    def auth(request):
+        request.headers["authorization"] = f"Bearer {TOKEN}\n"
+        return request
+
+    with client_for(server.url, "httpx", auth=auth) as client, pytest.raises(ValueError) as raised:
+        drain(client)
+    assert TOKEN not in all_that_shows(raised.value, [], caplog)
+
+
+def test_a_tool_that_quotes_the_key_does_not_log_it(play, server, caplog):
+    def lookup(call):
+        raise OSError(f"could not use {KEY}")
+
+    server.replies = [ASK, HELLO]
+    play(tools={"lookup": lookup}, client_options={"key": KEY})
+    assert "could not use [redacted]" in caplog.text and KEY not in caplog.text
+
+
+def test_aparse_reads_a_response_of_aiohttp(server):
+    server.replies = [Reply(w.split(HELLO, 50)), Reply([OPENING, 0.05, BREAK]), refusal(529, "x")]
+
+    async def read(session):
+        async with session.post("/", json={}) as response:
+            return [event async for event in sp.aparse(response)]
+
+    async def main():
+        async with aiohttp.ClientSession(server.url) as session:
+            assert await read(session) == list(sp.parse(HELLO))
+            with pytest.raises(sp.TruncatedError) as raised:
+                await read(session)
+            assert raised.value.partial.text == "Hel"
+            with pytest.raises(sp.APIError, match="529"):
+                await read(session)
+
+    anyio.run(main)
+
+
+def test_where_a_session_of_aiohttp_posts():
+    urls = []
+
+    async def answer_nothing(request, handler):
+        urls.append(str(request.url))
+        raise KeyError
+
+    async def main():
+        for base in None, "http://gateway.test/claude/":
+            async with aiohttp.ClientSession(base, middlewares=[answer_nothing]) as session:
+                with pytest.raises(KeyError):
+                    async with sp.arun(session, REQUEST) as turn:
+                        await anext(turn)
+
+    anyio.run(main)
+    assert urls == [
+        "https://api.anthropic.com/v1/messages",
+        "http://gateway.test/claude/v1/messages",
+    ]
