@@ -4,15 +4,17 @@ import os
 
 from setuptools import setup
 
+# No public class belongs here, nor code that is given a caller's arguments unchecked: compiled
+# classes cannot be subclassed or patched, and compiled functions enforce their annotations.
 HOT_MODULES = [
+    "streamparse/_decoding/copyable.py",
     "streamparse/_decoding/fast_path.py",
-    "streamparse/_decoding/partial_json.py",
+    "streamparse/_decoding/json_reader.py",
     "streamparse/_assembly/blocks.py",
     "streamparse/_assembly/pairing.py",
     "streamparse/_assembly/message.py",
     "streamparse/_assembly/body.py",
     "streamparse/_assembly/response.py",
-    "streamparse/_assembly/assembler.py",
 ]
 
 if os.environ.get("STREAMPARSE_COMPILE") == "1":

@@ -66,7 +66,7 @@ class Assembler:
             raise ValueError(f"the server runs {call.name} ({call.id}) and sends its result")
         if isinstance(content, (str, list, tuple)):
             content = strict_json.decode(strict_json.encode(content))  # a copy, in valid Unicode
-        result = client_result(call, content, is_error=is_error, status=status)
+        result = client_result(call, content, is_error=bool(is_error), status=status)
         self.calls.answer(result)
         return CallFinished(call, result)
 

@@ -8,7 +8,8 @@ from typing import Any, ClassVar, Generic, TypeVar
 from msgspec.structs import replace
 
 from .._decoding import strict_json
-from .._decoding.partial_json import PartialJSON
+from .._decoding.copyable import Copyable
+from .._decoding.json_reader import JSONReader
 from .._model.blocks import Block, OtherBlock, TextBlock, ThinkingBlock, ToolCall
 from .._model.errors import LimitError
 from .._model.events import CitationAdded, Event, InputDelta, TextDelta, ThinkingDelta
@@ -18,7 +19,7 @@ WireIndex = int | str | None
 B = TypeVar("B", bound=Block, covariant=True)
 
 
-class Builder(Generic[B]):
+class Builder(Copyable, Generic[B]):
     """Collects one block. By itself it serves the blocks that arrive whole."""
 
     delta_type: ClassVar[str] = ""
@@ -179,7 +180,7 @@ class FieldCallBuilder(CallBuilder):
 
     def __init__(self, index: int, key: WireIndex, block: ToolCall) -> None:
         super().__init__(index, key, block)
-        self._fields = PartialJSON(index, block.id, block.name)
+        self._fields = JSONReader(index, block.id, block.name)
 
     def append(self, piece: str) -> list[Event]:
         events = CallBuilder.append(self, piece)
@@ -193,7 +194,7 @@ class FieldCallBuilder(CallBuilder):
         cut = CallBuilder.close(self, cut, out)
         if self.block.raw_input is None and self._fields.value is None:  # it arrived whole
             out += self._fields.feed(strict_json.encode(self.block.input).decode())
-        self._fields = PartialJSON()  # its copy of the input is no longer needed
+        self._fields = JSONReader()  # its copy of the input is no longer needed
         return cut
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from .._decoding import strict_json
+from .._decoding.copyable import Copyable
 from .._model.errors import APIError, ProtocolError, TruncatedError, excerpt
 from .._model.events import (
     DropReason,
@@ -30,7 +31,7 @@ _KNOWN_EVENTS = ("ping", "message_start", *_INNER_EVENTS)
 _NAMES_THAT_MATTER = ("", "message", *_KNOWN_EVENTS)
 
 
-class Body:
+class Body(Copyable):
     def __init__(
         self, calls: CallTable, options: Options, on_end: Callable[[Message, list[Event]], None]
     ) -> None:

@@ -1,6 +1,6 @@
 """The table of open calls. It belongs to the conversation, so it outlives every response."""
 
-from itertools import count, groupby, islice
+from itertools import groupby, islice
 from typing import Literal
 
 from msgspec import Struct
@@ -21,7 +21,7 @@ class CallTable:
 
     def __init__(self, limit: int) -> None:
         self._limit = limit
-        self._ages = count()
+        self._opened = 0
         self._entries: dict[str, _Entry] = {}
         self._tentative: dict[str, _Entry] = {}
         self._to_restore: list[_Entry] = []
@@ -63,7 +63,8 @@ class CallTable:
 
     def open(self, call: ToolCall) -> None:
         self.close(call.id)
-        entry = _Entry(call, next(self._ages), "tentative")
+        self._opened += 1
+        entry = _Entry(call, self._opened, "tentative")
         self._entries[call.id] = self._tentative[call.id] = entry
 
     def close(self, call_id: str) -> ToolCall | None:

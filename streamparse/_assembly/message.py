@@ -5,6 +5,7 @@ Methods append their events to `out`, so that the events before a `StreamError` 
 
 from typing import Any
 
+from .._decoding.copyable import Copyable
 from .._model.blocks import Block, ToolCall, ToolResult, block_from_wire
 from .._model.errors import LimitError, ProtocolError, TruncatedError, excerpt
 from .._model.events import (
@@ -28,7 +29,7 @@ PIECE_KEYS = {kind.delta_type: kind.delta_field for kind in BUILDERS.values() if
 _CALL_TYPES = ("tool_use", "server_tool_use", "mcp_tool_use")
 
 
-class MessageBuilder:
+class MessageBuilder(Copyable):
     def __init__(
         self, head: JSONObject, request_id: str | None, calls: CallTable, options: Options
     ) -> None:

@@ -1,5 +1,7 @@
 """What a response's transport knows about it, beyond its bytes."""
 
+from typing import Any
+
 from .._model.errors import StreamError
 from .._model.secrets import Secrets
 
@@ -17,6 +19,10 @@ class Origin:
     def explain(self, error: StreamError) -> None:
         """Make the response's error ready to be shown."""
         self.secrets.clean_error(error)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy of a parser takes neither the connection nor its credentials along."""
+        return Origin, (), {"request_id": self.request_id}
 
 
 UNKNOWN = Origin()

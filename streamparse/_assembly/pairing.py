@@ -1,5 +1,6 @@
 """What one response does to calls: when each is ready, dropped or finished."""
 
+from .._decoding.copyable import Copyable
 from .._model.blocks import ToolCall, ToolResult
 from .._model.errors import ProtocolError
 from .._model.events import CallDropped, CallFinished, CallReady, DropReason, Event
@@ -8,7 +9,7 @@ from .calls import CallTable
 from .options import Options
 
 
-class Pairing:
+class Pairing(Copyable):
     def __init__(self, calls: CallTable, options: Options) -> None:
         self._calls = calls
         self._options = options

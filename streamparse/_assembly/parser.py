@@ -1,5 +1,6 @@
 """`Parser`: bytes in, events out. It is never compiled, so it is an ordinary class in any build."""
 
+import sys
 from collections.abc import Iterable
 from typing import Any
 
@@ -10,6 +11,8 @@ from .._model.limits import Limits
 from .._model.message import Message, plain_history
 from .assembler import Assembler
 from .options import Options
+
+_DEFAULT_LIMITS = Limits()
 
 
 class Parser:
@@ -26,8 +29,10 @@ class Parser:
         *,
         fields: bool = False,
         strict: bool = False,
-        limits: Limits = Limits(),
+        limits: Limits = _DEFAULT_LIMITS,
     ) -> None:
+        if limits is not _DEFAULT_LIMITS:
+            limits = _in_whole_numbers(limits)
         self.assembler = Assembler(Options(bool(fields), bool(strict), limits))
         """For streamparse's own readers. It may change in any release."""
         if history:
@@ -58,6 +63,8 @@ class Parser:
 
     def fail(self, error: StreamError) -> list[Event]:
         """Fail this body for a cause that its bytes do not show, such as an HTTP status."""
+        if not isinstance(error, StreamError):
+            raise TypeError(f"the error must be a StreamError, not {type(error).__name__}")
         return self.assembler.response.fail(error)
 
     def finish(self, broken_by: BaseException | None = None) -> list[Event]:
@@ -76,3 +83,9 @@ class Parser:
     ) -> list[Event]:
         """Give a client call its result: a string or blocks. `status="running"` keeps it open."""
         return [self.assembler.add_result(tool_use_id, content, is_error, status)]
+
+
+def _in_whole_numbers(limits: Limits) -> Limits:
+    """Compiled code takes no float for an int, but `1e6` and `math.inf` are natural limits."""
+    names = Limits.__struct_fields__
+    return Limits(**{name: int(min(getattr(limits, name), sys.maxsize)) for name in names})

@@ -16,6 +16,7 @@ from enum import Enum
 from typing import Any, Final
 
 from .._decoding import fast_path, strict_json
+from .._decoding.copyable import Copyable
 from .._decoding.sse import FOREIGN, LF, Framer, event_too_large, read_frame
 from .._model.blocks import Block, OtherBlock
 from .._model.errors import LimitError, StreamError, TruncatedError
@@ -51,7 +52,7 @@ _LEAST_CHARGE = 64  # for a frame, so that endless tiny ones soon reach the limi
 _DIALECT_BYTES = 37  # enough for `event: message_start`, `data: ` and the first JSON colon
 
 
-class Response:
+class Response(Copyable):
     def __init__(self, body: Body, options: Options) -> None:
         self.state: State = AWAITED
         self.error: StreamError | None = None
