@@ -3,12 +3,17 @@
 import math
 from collections import deque
 from collections.abc import Callable, Iterable
+from functools import partial
 from threading import RLock
+from typing import TypeVar
 
 from .._assembly.response import GIVEN_UP
 from .._model.events import Event, Failed
 from .ledger import Ledger
 from .states import LIVE, PHASES, Phase, Step
+
+T = TypeVar("T")
+Tidy = Callable[[], list[Event]]
 
 
 class Outbox(deque[Event]):
@@ -38,6 +43,8 @@ class Claim:
         """Tells the run, from any thread, that someone else has changed the conversation."""
         self.phase = Phase.READY
         self.outbox = Outbox()
+        self.is_stepping = False
+        self._postponed: Tidy | None = None
 
     @property
     def is_live(self) -> bool:
@@ -46,13 +53,33 @@ class Claim:
     def move(self, step: Step) -> None:
         self.phase = PHASES[self.phase][step]
 
-    def revoke(self, closing: list[Event]) -> None:
-        """`closing` comes from tidying the ledger. The last event says that the run was stopped."""
+    def locked(self, step: Callable[[], T]) -> T:
+        """Take one of the run's steps, which nothing may break into."""
+        with self.lock:
+            self.is_stepping = True
+            try:
+                return step()
+            finally:
+                self.is_stepping = False
+                if self._postponed:
+                    self.revoke(self._postponed)
+
+    def revoke(self, tidy: Tidy) -> None:
+        """End the run, if it is live, and tidy the ledger. The last event says that it was stopped.
+
+        In the middle of a step, where only a signal handler can be, this waits for the step's end.
+        """
+        with self.lock:
+            self._postponed = tidy if self.is_stepping else None
+            if self.is_live and not self.is_stepping:
+                closing = self.locked(partial(self._tidy_and_revoke, tidy))
+                self.outbox.put([*without_failed(self.outbox.take_all() + closing), GIVEN_UP])
+                self.on_change()
+
+    def _tidy_and_revoke(self, tidy: Tidy) -> list[Event]:
+        closing = tidy()
         self.move(Step.REVOKE)
-        undelivered = self.outbox.take_all()
-        self.outbox.put(without_failed([*undelivered, *closing]))
-        self.outbox.put([GIVEN_UP])
-        self.on_change()
+        return closing
 
 
 def without_failed(events: Iterable[Event]) -> list[Event]:

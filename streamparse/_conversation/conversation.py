@@ -1,6 +1,7 @@
 """`Conversation`: a parser that also knows what to send next, and who may send it."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from threading import RLock
 from typing import Any, Self, Unpack
 
@@ -12,7 +13,7 @@ from .._model.events import Event
 from .._model.message import Message, plain_history
 from .._model.wire import JSONObject
 from . import saved
-from .claim import Claim
+from .claim import Claim, Tidy
 from .history import History
 from .ledger import Ledger
 from .settings import Settings, client_objects
@@ -109,18 +110,15 @@ class Conversation(Parser):
 
         Returns the closing events. A run that has the conversation ends with no more of its own.
         """
-        with self._lock:
-            return self._revoke(self._ledger.interrupt())
+        return self._revoke(self._ledger.interrupt)
 
     def abort(self) -> list[Event]:
         """Give up this response, and the run if there is one. The turn stays open."""
-        with self._lock:
-            return self._revoke(self._ledger.abort())
+        return self._revoke(self._ledger.abort)
 
     def add_user(self, content: Any, *, cancel_calls: bool = False) -> list[Event]:
         """Begin the next turn. Calls that can still be answered are an error, unless cancelled."""
-        with self._lock:
-            return self._revoke(self._ledger.add_user(content, cancel_calls))
+        return self._revoke(partial(self._ledger.add_user, content, cancel_calls))
 
     def state(self) -> str:
         """Versioned JSON for `restore`. It holds the whole request, so keep it on the server.
@@ -144,7 +142,7 @@ class Conversation(Parser):
         """For `run` and `arun`. It may change in any release."""
         with self._lock:
             if self._claim and self._claim.is_live:
-                raise BusyError("another run has this conversation: stop it, or let it end")
+                raise BusyError("another run has this conversation: let it end, or call abort()")
             self._ledger.abort()
             self._claim = Claim(self._ledger, self._lock, on_change)
             return self._claim
@@ -155,9 +153,10 @@ class Conversation(Parser):
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, _lock=RLock(), _claim=None)
 
-    def _revoke(self, closing: list[Event]) -> list[Event]:
-        claim, self._claim = self._claim, None
-        if claim is None or not claim.is_live:
-            return closing
-        claim.revoke(closing)
-        return claim.outbox.take_all()
+    def _revoke(self, tidy: Tidy) -> list[Event]:
+        with self._lock:
+            claim = self._claim
+            if claim is None or not claim.is_live:
+                return tidy()
+            claim.revoke(tidy)
+            return [] if claim.is_live else claim.outbox.take_all()

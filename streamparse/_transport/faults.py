@@ -4,7 +4,9 @@ It goes by class, never by wording, and without importing the library. What is n
 a bug in the caller's code, and is raised as itself.
 """
 
+import errno
 from contextlib import suppress
+from typing import Any
 
 from .._model.errors import APIError, StreamError, TruncatedError
 from .httpx_source import HttpxSource, httpx_response_in
@@ -28,6 +30,7 @@ _CALLERS_ALL_THE_SAME = {
     *("io.UnsupportedOperation", "aiohttp.InvalidURL", "aiohttp.NonHttpUrlClientError"),
     *("httpx.UnsupportedProtocol", "httpx2.UnsupportedProtocol"),
 }
+_UNREACHABLE = errno.ENETDOWN, errno.ENETUNREACH, errno.ENETRESET, errno.EHOSTUNREACH
 _INVALID_REQUEST = {"httpx.LocalProtocolError", "httpx2.LocalProtocolError"}
 
 
@@ -43,7 +46,8 @@ def bug_in(failure: BaseException) -> BaseException | None:
         return bug_in(cause)
     if names & _INVALID_REQUEST:  # its text quotes the header, which may be a credential
         return ValueError("the request is not valid HTTP: does a header have a line end?")
-    is_network = names & _NETWORK and not names & _CALLERS_ALL_THE_SAME
+    is_local = type(failure) is OSError and failure.errno not in (None, *_UNREACHABLE)
+    is_network = names & _NETWORK and not (is_local or names & _CALLERS_ALL_THE_SAME)
     return None if is_network or stream_error_in(failure) else failure
 
 
@@ -52,7 +56,7 @@ def stream_error_in(failure: BaseException) -> StreamError | None:
     if isinstance(failure, StreamError):
         return failure
     names, response = families(failure), httpx_response_in(failure)
-    if response is not None and response.status_code != 200:
+    if response is not None and response.status_code != 200 and _is_from_the_api(names, response):
         body = b""
         with suppress(RuntimeError):  # it may not have been read
             body = response.content
@@ -63,6 +67,11 @@ def stream_error_in(failure: BaseException) -> StreamError | None:
     error.retryable |= "anthropic.RetryableError" in names
     error.__cause__ = failure
     return error
+
+
+def _is_from_the_api(names: set[str], response: Any) -> bool:
+    """A hook may have asked another service, and have had an error from that."""
+    return "anthropic.AnthropicError" in names or response.url.path.endswith("/messages")
 
 
 def error_before_body(failure: BaseException) -> StreamError:

@@ -12,10 +12,12 @@ from .source import Source, secrets_of
 _HEADERS = {
     name.encode(): name
     for name in (
-        *("content-type", "content-encoding", "request-id"),
+        *("content-type", "content-encoding", "request-id", "x-amzn-requestid"),
         *("x-should-retry", "retry-after", "retry-after-ms"),
     )
 }
+CUT_OFF = "streamparse.cut_off"
+"""The response's extension that says that it was we who broke its connection."""
 _MOST_CHUNKS_TO_UNWIND = 20_000  # more than one read from a socket can hold
 
 
@@ -89,6 +91,7 @@ class HttpxSource(Source):
         stream = extensions.get("network_stream")
         is_shared = extensions.get("http_version") == b"HTTP/2" or self._response.is_closed
         if stream and not is_shared and (connection := stream.get_extra_info("socket")):
+            extensions[CUT_OFF] = True
             with suppress(OSError):  # TLS's own `shutdown` would take its state from the reader
                 socket.socket.shutdown(connection, socket.SHUT_RDWR)
 

@@ -67,6 +67,11 @@ class Intake:
         except StreamError as error:
             yield self.response.fail(error)
 
+    def may_end_a_document(self, chunk: bytes) -> bool:
+        """Whether the body is an error or one JSON value, which this chunk may have completed."""
+        is_json = self._source.headers.get("content-type", "").startswith("application/json")
+        return self._source.status != 200 or (is_json and chunk.rstrip().endswith(b"}"))
+
     def end(self, failure: BaseException | None) -> list[Event]:
         """The last events. `failure` is what reading the source raised, and is raised again if it
         is the caller's bug. Any other error is the response's afterwards."""

@@ -23,7 +23,7 @@ class Source(Origin):
     def __init__(self, status: int, headers: Mapping[str, str]) -> None:
         self.status = status
         self.headers = headers
-        self.request_id = headers.get("request-id")
+        self.request_id = headers.get("request-id") or headers.get("x-amzn-requestid")
 
     def chunks(self) -> Iterable[bytes]:
         raise TypeError("this response must be read with aparse")

@@ -9,7 +9,7 @@ import math
 from collections.abc import Callable, Mapping
 from enum import Enum, auto
 from functools import partial
-from typing import Any, ClassVar, Final, Literal, Protocol, TypeVar
+from typing import Any, ClassVar, Final, Literal, Protocol
 
 from .._conversation.claim import Outbox, without_failed
 from .._conversation.conversation import Conversation
@@ -28,11 +28,6 @@ from .reception import Reception
 from .retries import delay_before_retry
 from .signals import Clock, Signal
 
-T = TypeVar("T")
-
-# How long a body may take to end after its message. A new connection costs less than a longer wait.
-_LINGER = 0.2
-
 
 class Pause(Enum):
     WAIT = auto()
@@ -44,6 +39,10 @@ WAIT: Final = Pause.WAIT
 END: Final = Pause.END
 Errand = Callable[[], None]
 """What a step leaves to be done once the lock is released."""
+
+
+def _nothing() -> None:
+    pass
 
 
 class Host(Protocol):
@@ -78,38 +77,47 @@ class Driver:
         self._host, self._tools = host, tools or {}
         self._reception: Reception | None = None
         self._jobs: dict[str, Job] = {}
-        self._error: BaseException | None = None
+        self._error: StreamError | None = None
+        self._crash: BaseException | None = None
+        """What ends the run at its next step, unless a Stop comes first."""
         self._whole_responses = self._retries = 0
-        self.linger_until = self._retry_at = -math.inf
-        self._has_new_calls, self._has_approvals = True, False
-        self._is_stepping = self._is_stop_postponed = False
+        self._retry_at = -math.inf
+        self._has_approvals = False
         self._claim = self.conversation.claim(self._notice_change)
         self._ledger = self._claim.ledger
-        self._refuse_to_idle()
+        try:
+            self._begin()
+        except BaseException:
+            self.leave()
+            raise
 
     def poll(self) -> Event | Literal[Pause.WAIT, Pause.END]:
         """The next event, if there is one yet."""
         try:
-            while callable(outcome := self._locked(self._advance)):
+            while callable(outcome := self._claim.locked(self._advance)):
                 outcome()
-        except BaseException:
+        except Exception:
             self.leave()
+            raise
+        except BaseException as interruption:  # Ctrl-C, which a Stop may follow
+            self._crash = interruption
             raise
         return outcome
 
     def stop(self) -> None:
-        with self._claim.lock:
-            # Only a signal handler can get here in the middle of a step.
-            self._is_stop_postponed = self._is_stepping
-            if self._claim.is_live and not self._is_stepping:
-                self._claim.revoke(self._ledger.interrupt())
+        self._claim.revoke(self._ledger.interrupt)
 
     def leave(self) -> None:
         """The consumer wants no more events."""
         with self._claim.lock:
-            if self._claim.is_live:
-                self._claim.revoke(self._ledger.abort())
+            self._claim.revoke(self._ledger.abort)
             self._claim.outbox.take_all()
+            self._claim.on_change = _nothing  # or the conversation would keep the client alive
+
+    @property
+    def linger_until(self) -> float:
+        """How long the last body may take to end, so that its connection can be used again."""
+        return self._reception.linger_until if self._reception else -math.inf
 
     def hang_up(self) -> None:
         if self._reception:
@@ -127,7 +135,7 @@ class Driver:
             self._end_job(job)
             return False
 
-        return self._locked(start)
+        return self._claim.locked(start)
 
     def answer(self, job: Job, content: Any, is_error: bool) -> None:
         def record() -> None:
@@ -135,29 +143,21 @@ class Driver:
                 self._claim.outbox.put(self._ledger.add_result(job.call.id, content, is_error))
             self._end_job(job)
 
-        self._locked(record)
+        self._claim.locked(record)
 
     def crash(self, failure: BaseException) -> None:
-        self._error = failure
+        self._crash = failure
         self._host.news.set()
 
     def secrets(self) -> Secrets:
         request = self._ledger.settings.request | self._ledger.unsaved
         return Secrets(self._client.headers(), request)
 
-    def _locked(self, step: Callable[[], T]) -> T:
-        with self._claim.lock:
-            self._is_stepping = True
-            try:
-                return step()
-            finally:
-                self._is_stepping = False
-                if self._is_stop_postponed:
-                    self.stop()
-
     def _advance(self) -> Event | Pause | Errand:
         claim = self._claim
         while not (outbox := claim.outbox):
+            if self._crash and claim.is_live:
+                raise self._crash
             outcome = self._STEPS[claim.phase](self)
             if outcome is WAIT and outbox.due < math.inf:
                 if self._host.now() >= outbox.due:
@@ -169,8 +169,6 @@ class Driver:
         return outbox.popleft()
 
     def _choose(self) -> Pause | Errand | None:
-        if errand := self._screen_new_calls():
-            return errand
         if self._ledger.calls_with(Permit.FREE, Permit.APPROVED):
             self._claim.move(Step.CALL)
             return self._start_jobs()
@@ -194,7 +192,6 @@ class Driver:
             self._policy.progress_timeout,
             self.secrets,
         )
-        self.linger_until = -math.inf
         self._claim.move(Step.SEND)
         return partial(self._send, exchange, request)
 
@@ -219,13 +216,12 @@ class Driver:
             self._retry_or_fail(reception.error, reception.exchange)
             return None
         self._whole_responses, self._retries = self._whole_responses + 1, 0
-        self.linger_until, self._has_new_calls = self._host.now() + _LINGER, True
         self._claim.move(Step.SETTLE)
         return self._screen_new_calls()  # before the consumer hears of them, and might save them
 
     def _retry_or_fail(self, error: StreamError, exchange: Exchange) -> None:
-        is_from_client = exchange.source is None and error is not exchange.failure
-        was_retried = is_from_client and self._client.retries_itself
+        is_ours = isinstance(exchange.failure, StreamError)  # which no client knows to retry
+        was_retried = self._client.retries_itself and exchange.source is None and not is_ours
         delay = delay_before_retry(error, self._retries)
         if delay is None or was_retried or self._retries >= self._policy.max_retries:
             self._fail(error)
@@ -253,8 +249,7 @@ class Driver:
 
     def _screen_new_calls(self) -> Errand | None:
         defer, permits = self._policy.defer, self._ledger.permits
-        calls = self._ledger.calls_with(Permit.FREE) if defer and self._has_new_calls else []
-        self._has_new_calls = False
+        calls = self._ledger.calls_with(Permit.FREE)
         if not (defer and calls):
             return None
         for call in calls:
@@ -267,7 +262,7 @@ class Driver:
         def screen() -> None:
             for call in calls:
                 if self._claim.is_live and not defer(call):
-                    self._locked(partial(release, call))
+                    self._claim.locked(partial(release, call))
 
         return screen
 
@@ -286,8 +281,6 @@ class Driver:
         return start
 
     def _await_jobs(self) -> Pause | Errand | None:
-        if self._error:
-            raise self._error
         if self._has_approvals:
             return self._start_jobs()
         if self._jobs:
@@ -310,19 +303,21 @@ class Driver:
         if self._claim.phase is Phase.REVOKED:
             for job in self._jobs.values():
                 job.halt.set()
-            if self.linger_until == -math.inf:
+            if self._host.now() >= self.linger_until:
                 self.hang_up()
         self._host.news.set()
 
-    def _refuse_to_idle(self) -> None:
+    def _begin(self) -> None:
         with self._claim.lock:
             deferred = self._ledger.calls_with(Permit.DEFERRED)
             if deferred and not self._ledger.calls_with(Permit.FREE, Permit.APPROVED):
-                self._claim.move(Step.FINISH)
                 raise ValueError(
                     f"{names(deferred)} waiting for a decision: "
                     "call the conversation's approve or deny before running it again"
                 )
+            screen = self._screen_new_calls()
+        if screen:
+            screen()
 
     def _end(self) -> Pause:
         return END

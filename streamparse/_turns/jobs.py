@@ -50,6 +50,8 @@ class Job:
 
         from anyio.to_thread import run_sync
 
+        from .loops import is_being_cancelled
+
         try:
             if inspect.iscoroutinefunction(self._tool):
                 outcome = self._start()
@@ -63,10 +65,12 @@ class Job:
         except BaseException as failure:
             if self.halt.is_set:
                 return
-            if isinstance(failure, CancelledError):  # it was not we who cancelled it
-                self._fail(failure)
-            else:
+            if not isinstance(failure, CancelledError):
                 self._supervisor.crash(failure)
+            elif is_being_cancelled():  # as when the loop shuts down
+                self._supervisor.answer(self, STOPPED_WHILE_RUNNING, is_error=True)
+            else:
+                self._fail(failure)
 
     def _start(self) -> Any:
         return self._tool(self.call) if self._supervisor.may_start(self) else None

@@ -25,10 +25,19 @@ _TWO_WAITERS = "another task is already waiting for the next event"
 
 
 def running_loop() -> "Loop":
+    return _Asyncio() if _asyncio_task() else _Trio()
+
+
+def is_being_cancelled() -> bool:
+    """Whether a `CancelledError` is meant for this task, and has not only passed through it."""
+    task = _asyncio_task()
+    return task is not None and task.cancelling() > 0
+
+
+def _asyncio_task() -> "asyncio.Task[Any] | None":
     with suppress(RuntimeError):
-        if asyncio.current_task():
-            return _Asyncio()
-    return _Trio()
+        return asyncio.current_task()
+    return None
 
 
 class Loop(ABC):
@@ -73,12 +82,15 @@ class Loop(ABC):
         self._task_ended.close()
 
     def call(self, function: Callable[[], object]) -> None:
-        """Call `function` in the loop's thread."""
-        if get_ident() == self._thread:
+        """Call `function` in the loop's thread. A signal handler there may find the loop asleep."""
+        if get_ident() == self._thread and self._is_in_task():
             function()
         else:
             with suppress(RuntimeError):  # the loop has ended
                 self._call_soon(function)
+
+    @abstractmethod
+    def _is_in_task(self) -> bool: ...
 
     @abstractmethod
     def _call_soon(self, function: Callable[[], object]) -> None: ...
@@ -96,6 +108,9 @@ class _Asyncio(Loop):
 
     def signal(self) -> AsyncSignal:
         return _AsyncioSignal(self._loop, self.call)
+
+    def _is_in_task(self) -> bool:
+        return asyncio.current_task(self._loop) is not None
 
     def _call_soon(self, function: Callable[[], object]) -> None:
         self._loop.call_soon_threadsafe(function)
@@ -127,15 +142,15 @@ class _AsyncioSignal:
     async def wait(self, deadline: float = math.inf) -> None:
         if self._waiter is not None:
             raise RuntimeError(_TWO_WAITERS)
-        if not self._is_set:
-            if deadline < self._alarm_at:
-                self.close()
-                self._alarm_at, self._alarm = deadline, self._loop.call_at(deadline, self._ring)
-            self._waiter = self._loop.create_future()
-            try:
+        if deadline < self._alarm_at:
+            self.close()
+            self._alarm_at, self._alarm = deadline, self._loop.call_at(deadline, self._ring)
+        self._waiter = self._loop.create_future()
+        try:
+            if not self._is_set:
                 await self._waiter
-            finally:
-                self._waiter = None
+        finally:
+            self._waiter = None
         self._is_set = False
 
     def _set_here(self) -> None:
@@ -153,12 +168,18 @@ class _Trio(Loop):
         from trio import lowlevel
 
         self._token = lowlevel.current_trio_token()
+        self._current_task = lowlevel.current_task
         self._spawn_system_task = lowlevel.spawn_system_task
         self.now = lowlevel.current_clock().current_time  # which works in other threads too
         super().__init__()
 
     def signal(self) -> AsyncSignal:
         return _TrioSignal(self.call)
+
+    def _is_in_task(self) -> bool:
+        with suppress(RuntimeError):
+            return bool(self._current_task())
+        return False
 
     def _call_soon(self, function: Callable[[], object]) -> None:
         self._token.run_sync_soon(function)

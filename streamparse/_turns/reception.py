@@ -13,8 +13,10 @@ from .._transport.intake import Intake
 from .exchange import Exchange
 from .signals import Clock
 
-# The API sends `message_stop` straight after the stop reason. Some gateways never do.
-_PATIENCE_AFTER_STOP_REASON = 2.0
+# Some gateways send no `message_stop` after the stop reason, or leave a whole JSON body open.
+_PATIENCE_WHEN_ALL_IS_SAID = 2.0
+# How long a body may take to end after its message. A new connection costs less than a longer wait.
+_LINGER = 0.2
 
 
 class Reception:
@@ -29,6 +31,7 @@ class Reception:
         self.exchange = exchange
         self.deadline = math.inf
         """Until the headers have come, the client's own timeouts apply."""
+        self.linger_until = -math.inf
         self.is_over = False
         self.error: StreamError | None = None
         self._assembler, self._now, self._secrets = assembler, now, secrets
@@ -49,10 +52,13 @@ class Reception:
             intake = Intake(self._assembler, exchange.source)
             last_events = yield from self._body(intake)
             self.is_over, self.error = True, intake.response.error
+            if self.error is None:
+                self.linger_until = self._now() + _LINGER
             yield last_events
 
     def _body(self, intake: Intake) -> Generator[list[Event] | None, None, list[Event]]:
         exchange, response, progress = self.exchange, intake.response, -1
+        was_document = False
         while True:
             # Time is judged by what had come when it was taken, so a slow consumer is no stall.
             is_closed, taken_at, chunks = exchange.is_closed, self._now(), exchange.take()
@@ -63,13 +69,18 @@ class Reception:
                     yield events
             if is_closed or response.state is not ARRIVING:
                 return intake.end(exchange.failure)
-            if progress != response.progress:
-                progress, patience = response.progress, self._progress_timeout
-                if response.has_stop_reason:
-                    patience = min(patience, _PATIENCE_AFTER_STOP_REASON)
+            is_document = (
+                bool(chunks) and not response.progress and intake.may_end_a_document(chunks[-1])
+            )
+            if progress != response.progress or is_document or (chunks and was_document):
+                progress, was_document = response.progress, is_document
+                patience = self._progress_timeout
+                if response.has_stop_reason or is_document:
+                    patience = min(patience, _PATIENCE_WHEN_ALL_IS_SAID)
                 self.deadline = self._now() + patience
             elif taken_at >= self.deadline:
                 stall = f"the stream made no progress for {self._progress_timeout:g} seconds"
-                return intake.end(None if response.has_stop_reason else TruncatedError(stall))
+                is_all_said = response.has_stop_reason or was_document
+                return intake.end(None if is_all_said else TruncatedError(stall))
             if not exchange.has_news:
                 yield None

@@ -15,6 +15,7 @@ from typing import Any, Self
 
 from .._model.wire import JSONObject
 from .._transport import detaching
+from .._transport.httpx_source import CUT_OFF
 from . import _secrets
 from ._formats.own import Writer
 from ._items import Chunk, End, Ending, Head
@@ -161,6 +162,7 @@ class _Tape:
             self._end("complete")
             return
         self._stream = self._decoded = response.stream
+        self._extensions = response.extensions
         if "content-encoding" in response.headers:
             # A person should be able to read the file, so the coding is undone before it.
             self._decoded = type(response)(200, headers=response.headers, stream=response.stream)
@@ -192,7 +194,7 @@ class _Tape:
         try:
             yield
         except Exception:
-            self._end("broken")
+            self._end("closed" if CUT_OFF in self._extensions else "broken")
             raise
         except BaseException:  # cancelled, or dropped without being closed
             self._end("closed")

@@ -1,10 +1,15 @@
 """Between a turn and its client: the end of a body, retries, whose fault it is, and credentials."""
 
 import email.utils
+import errno
+import gc
 import logging
 import time
 import traceback
+import weakref
 import zlib
+from base64 import b64encode
+from unittest import mock
 
 import aiohttp
 import anthropic
@@ -15,8 +20,9 @@ import msgspec
 import pytest
 
 import streamparse as sp
-from streamparse._turns import driver, reception
+from streamparse._turns import reception
 
+from .. import bedrock
 from .. import wire as w
 from ..loopback import BREAK, HANG, Reply, refusal
 from ..strict_api import REQUEST
@@ -32,7 +38,7 @@ def test_a_whole_message_does_not_wait_for_its_body_to_end(play, server, never):
 
 
 def test_a_body_that_ends_a_moment_later_leaves_its_connection_for_reuse(play, server, monkeypatch):
-    monkeypatch.setattr(driver, "_LINGER", 30)
+    monkeypatch.setattr(reception, "_LINGER", 30)
     server.replies, seen = [Reply([ASK, 0.02]), Reply([HELLO, 0.02])], set()
     play(on_event=lambda event: seen.update(server.connections))
     assert (len(server.requests), len(seen)) == (2, 1)
@@ -40,7 +46,7 @@ def test_a_body_that_ends_a_moment_later_leaves_its_connection_for_reuse(play, s
 
 @pytest.mark.parametrize("rest", [PINGS, [HANG]], ids=["pings", "silence"])
 def test_a_stop_reason_without_message_stop_is_an_answer(rest, play, server, monkeypatch):
-    monkeypatch.setattr(reception, "_PATIENCE_AFTER_STOP_REASON", 0.05)
+    monkeypatch.setattr(reception, "_PATIENCE_WHEN_ALL_IS_SAID", 0.05)
     server.replies = [Reply([HELLO.removesuffix(w.frame(w.STOP)), *rest])]
     got = play()
     assert (got.error, got.notices, got.message.text) == (None, ["missing_message_stop"], "Hello")
@@ -268,3 +274,74 @@ def test_where_a_session_of_aiohttp_posts():
         "https://api.anthropic.com/v1/messages",
         "http://gateway.test/claude/v1/messages",
     ]
+
+
+@pytest.mark.parametrize("status", [200, 400])
+def test_a_whole_json_body_that_stays_open(status, play, server, monkeypatch):
+    monkeypatch.setattr(reception, "_PATIENCE_WHEN_ALL_IS_SAID", 0.05)
+    document = w.read(HELLO).message.to_dict() if status == 200 else {"error": {"message": "No."}}
+    steps = [b" ", 0.1 * (status == 200), msgspec.json.encode(document), HANG]
+    server.replies = [
+        Reply(steps[2 * (status != 200) :], status, {"content-type": "application/json"})
+    ]
+    if play.kind == "sdk" and status == 400:
+        server.replies[0].steps.pop()  # the SDK reads an error's body by itself
+    got = play()
+    assert (got.text or str(got.error))[-3:] == ("llo" if status == 200 else "No.")
+
+
+@pytest.mark.parametrize("kind", ["full disk", "another service"])
+def test_a_hooks_own_trouble_is_not_the_networks(kind, server):
+    def hook(response):
+        if kind == "full disk":
+            raise OSError(errno.ENOSPC, "No space left")
+        httpx.Response(503, request=httpx.Request("GET", "http://audit.test/")).raise_for_status()
+
+    server.answer = lambda request: HELLO
+    with client_for(server.url, "httpx", event_hooks={"response": [hook]}) as client:
+        with pytest.raises((OSError, httpx.HTTPStatusError)):
+            drain(client)
+    assert len(server.requests) == 1
+
+
+def test_a_client_that_is_patched_or_subclassed_is_used_as_it_is(server):
+    class Mine(anthropic.Anthropic):
+        def __init__(self):
+            super().__init__(base_url=server.url, api_key="k")
+
+    server.answer = lambda request: HELLO
+    with Mine() as mine, client_for(server.url, "sdk", max_retries=2) as patched:
+        with mock.patch.object(patched.messages, "create", wraps=patched.messages.create) as create:
+            assert drain(mine) == drain(patched) == list(sp.parse(HELLO))
+    assert create.call_count == 1
+
+
+def test_a_damaged_frame_from_bedrock_is_not_skipped():
+    events = w.flat(w.start(), w.text(0, "A", "B", "C"), w.end())
+    frames = [bedrock.frames([event]) for event in events]
+    frames[3] = bedrock.frame(
+        {"bytes": b64encode(b'{"type":oops').decode()}, message_type="event", event_type="chunk"
+    )
+    headers = {"content-type": "application/vnd.amazon.eventstream", "x-amzn-requestid": "aws_1"}
+    transport = httpx2.MockTransport(
+        lambda _: httpx2.Response(200, headers=headers, content=iter(frames))
+    )
+    client = anthropic.AnthropicBedrock(
+        api_key="k",
+        aws_region="r",
+        base_url="http://api.test",
+        http_client=httpx2.Client(transport=transport),
+    )
+    with pytest.raises(sp.ProtocolError) as raised:
+        drain(client)
+    assert (raised.value.partial.text, raised.value.partial.request_id) == ("A", "aws_1")
+
+
+def test_a_conversation_does_not_keep_its_last_client_alive(server):
+    server.replies = [HELLO]
+    with client_for(server.url, "httpx") as client, sp.run(client, REQUEST) as turn:
+        list(turn)
+    conversation, reference = turn.conversation, weakref.ref(client)
+    del client, turn
+    gc.collect()
+    assert (reference(), conversation.end_reason) == (None, "end_turn")

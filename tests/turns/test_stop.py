@@ -12,6 +12,7 @@ import httpx
 import pytest
 
 import streamparse as sp
+from streamparse import recording
 
 from .. import wire as w
 from ..loopback import HANG, Reply, refusal
@@ -137,13 +138,14 @@ def test_a_stop_after_the_run_changes_nothing(play, server):
     assert conversation.state() == before
 
 
-def test_a_signal_handler_may_stop_in_the_middle_of_a_step(server):
+@pytest.mark.parametrize("stop", [sp.Turn.stop, lambda turn: turn.conversation.interrupt()])
+def test_a_signal_handler_may_stop_in_the_middle_of_a_step(stop, server):
     def interrupt_the_parser(frame, event, argument):
         if frame.f_code.co_name == "_keep_whole":
             signal.raise_signal(signal.SIGUSR1)
 
     server.replies = [ASK]
-    earlier = signal.signal(signal.SIGUSR1, lambda *_: turn.stop())
+    earlier = signal.signal(signal.SIGUSR1, lambda *_: stop(turn))
     with client_for(server.url, "httpx") as client, sp.run(client, REQUEST, TOOLS) as turn:
         sys.setprofile(interrupt_the_parser)
         try:
@@ -315,3 +317,54 @@ def test_trio_finds_nothing_unclosed(kind, ending, server):
         warnings.simplefilter("always")
         anyio.run(main, backend="trio")
     assert [str(warning.message) for warning in caught] == []
+
+
+def test_a_signal_handler_wakes_a_stalled_read(play, server):
+    def send_signal():
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGUSR1)
+
+    server.replies = [Reply([OPENING, HANG])]
+    earlier = signal.signal(signal.SIGUSR1, lambda *_: play.stop())
+    try:
+        assert_stopped(play(on_event=lambda e: isinstance(e, sp.TextDelta) and soon(send_signal)))
+    finally:
+        signal.signal(signal.SIGUSR1, earlier)
+
+
+def test_a_stop_may_follow_ctrl_c_in_the_middle_of_a_step(server):
+    def press_ctrl_c(frame, event, argument):
+        if frame.f_code.co_name == "_receive":
+            raise KeyboardInterrupt
+
+    server.replies = [Reply([OPENING, HANG])]
+    with client_for(server.url, "httpx") as client, sp.run(client, REQUEST) as turn:
+        assert any(isinstance(event, sp.TextDelta) for event in turn)
+        with pytest.raises(KeyboardInterrupt):
+            sys.setprofile(press_ctrl_c)
+            next(turn)
+        turn.stop()
+        assert [event.type for event in turn] == ["block_done", "failed"]
+    assert turn.conversation.messages[-1]["content"] == [{"type": "text", "text": "Hel"}]
+
+
+def test_a_tool_that_the_loops_end_cancels_may_have_taken_effect(server):
+    server.replies, conversation = [ASK], sp.Conversation(REQUEST)
+
+    async def lookup(call):
+        asyncio.current_task().cancel()
+        await asyncio.sleep(20)
+
+    async def main():
+        async with client_for(server.url, "httpx", True) as client:
+            async with sp.arun(client, conversation, {"lookup": lookup}) as turn:
+                return await anext(e async for e in turn if isinstance(e, sp.CallFinished))
+
+    assert "may have taken effect" in asyncio.run(main()).result.text
+
+
+def test_a_stop_is_not_recorded_as_a_broken_connection(server, tmp_path):
+    server.replies = [Reply([OPENING, HANG])]
+    with client_for(server.url, "httpx") as client, recording.record(client, tmp_path / "a.jsonl"):
+        with sp.run(client, REQUEST) as turn:
+            assert any(isinstance(event, sp.TextDelta) for event in turn)
+    assert [response.ending for response in recording.load(tmp_path / "a.jsonl")] == ["closed"]

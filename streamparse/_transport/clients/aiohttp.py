@@ -55,10 +55,9 @@ class AiohttpClient:
         if isinstance(asked, ClientTimeout):
             return asked
         given = self._session.timeout
+        total = None if given == DEFAULT_TIMEOUT else given.total  # five minutes cut long answers
         return ClientTimeout(
-            total=None
-            if given == DEFAULT_TIMEOUT
-            else given.total,  # five minutes cut long answers
+            total=total,
             connect=given.connect,
             sock_connect=given.sock_connect,
             sock_read=asked or shortest(given.sock_read, self._read_timeout),

@@ -22,10 +22,10 @@ class SDKClient:
     ) -> None:
         self.is_async = hasattr(client, "__aenter__")
         self.retries_itself = client.max_retries > 0
-        self._timeout = httpx_timeout(client.timeout, read_timeout)
+        self._timeout, self._is_wanted = httpx_timeout(client.timeout, read_timeout), is_wanted
         self._client = client
-        if self.retries_itself or client.middleware:  # either can send more than we ask for
-            self._client = client.with_middleware(_guard(self.is_async, is_wanted))
+        if self.retries_itself and _is_safe_to_copy(client):
+            self._client = client.with_middleware(_async_unwrap if self.is_async else _unwrap)
 
     def headers(self) -> Headers:
         return [item for item in self._client.default_headers.items() if isinstance(item[1], str)]
@@ -35,10 +35,12 @@ class SDKClient:
         for attribute, header in _CREDENTIALS.items():
             check_headers({header: (getattr(client, attribute, None) or "").strip()})
         messages = client.beta.messages if "betas" in request else client.messages
-        known = _parameters(getattr(messages.create, "__func__", messages.create))
-        arguments = {"timeout": self._timeout} | {k: v for k, v in request.items() if k in known}
+        known = _parameters(type(messages).create)
+        arguments = {key: value for key, value in request.items() if key in known}
         if others := {key: value for key, value in request.items() if key not in known}:
             arguments["extra_body"] = others | (arguments.get("extra_body") or {})
+        timeout = request.get("timeout", self._timeout)
+        arguments["timeout"] = _watchful_timeout()(timeout, self._is_wanted)
         return messages.with_streaming_response.create(**arguments)
 
     def source_of(self, response: Any) -> Source:
@@ -50,26 +52,55 @@ def _parameters(method: Any) -> frozenset[str]:
     return frozenset(inspect.signature(method).parameters)
 
 
-def _guard(is_async: bool, is_wanted: Callable[[], bool]) -> Any:
-    """A middleware that keeps the SDK from retrying after a Stop, or after the caller's bug."""
+@cache
+def _watchful_timeout() -> Any:
+    from anthropic import Timeout
 
-    @contextmanager
-    def attempt() -> Iterator[None]:
-        if not is_wanted():
-            raise NotWanted
-        try:
-            yield
-        except Exception as failure:
-            if (bug := bug_in(failure)) is None or bug is failure:
-                raise
-            raise bug from bug.__cause__
+    class WatchfulTimeout(Timeout):
+        """Ends the SDK's own retries after a Stop, in a thread too, where nothing can cancel them.
 
-    def guard(request: Any, call_next: Any) -> Any:
-        with attempt():
-            return call_next(request)
+        Of a request's options, only the timeout is read afresh for every attempt.
+        """
 
-    async def async_guard(request: Any, call_next: Any) -> Any:
-        with attempt():
-            return await call_next(request)
+        def __init__(self, given: Any, is_wanted: Callable[[], bool]) -> None:
+            super().__init__(given)
+            self.is_wanted = is_wanted
 
-    return async_guard if is_async else guard
+        def __getattribute__(self, name: str) -> Any:
+            if name == "connect" and not self.is_wanted():
+                raise NotWanted
+            return super().__getattribute__(name)
+
+    return WatchfulTimeout
+
+
+def _is_safe_to_copy(client: Any) -> bool:
+    """A copy lacks what was patched, and with middleware Bedrock skips frames that are damaged."""
+    kind = type(client)
+    is_plain = kind.__module__.partition(".")[0] == "anthropic" and hasattr(kind, "with_middleware")
+    if not is_plain or ("Bedrock" in kind.__name__ and not client.middleware):
+        return False
+    return all(
+        "create" not in vars(messages) for messages in (client.messages, client.beta.messages)
+    )
+
+
+@contextmanager
+def _raising_bugs_as_themselves() -> Iterator[None]:
+    """The SDK takes whatever a hook or a transport raises for a network fault, and retries it."""
+    try:
+        yield
+    except Exception as failure:
+        if (bug := bug_in(failure)) is None or bug is failure:
+            raise
+        raise bug from bug.__cause__
+
+
+def _unwrap(request: Any, call_next: Any) -> Any:
+    with _raising_bugs_as_themselves():
+        return call_next(request)
+
+
+async def _async_unwrap(request: Any, call_next: Any) -> Any:
+    with _raising_bugs_as_themselves():
+        return await call_next(request)
