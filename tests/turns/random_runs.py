@@ -158,7 +158,7 @@ class Run:
         self._timeline, self._conversation = scenario.timeline, scenario.timeline.conversation
         self._visits = Counter()
         self._is_doomed = self._is_over = self._is_drained = False
-        self._actor = None
+        self._turn = self._actor = None
         self._running_tools = {PLAIN_TOOL: set(), ASYNC_TOOL: set()}
 
     async def play(self):
@@ -388,6 +388,8 @@ class Run:
 
     def _pass(self, place):
         """Set off the ending if this is its moment. Returns whether it has been set off."""
+        if self._turn is None:  # `defer` may be called on entering, before there is a turn to end
+            return False
         plan = self.plan
         with self._lock:
             visit = self._visits[place]
