@@ -160,6 +160,9 @@ class MessageBuilder(Copyable):
     def abandon(self, reason: DropReason, out: list[Event]) -> Message:
         """The response failed: cut its open blocks, and put the open calls back as they were."""
         cut = [self._settle(key, True, out)[0] for key in list(self._open)]
+        for block in cut:
+            if isinstance(block, ToolResult):  # it came whole, though its stop did not
+                self._pairing.pair(block, out)
         self._pairing.message_fails(reason, [b for b in cut if isinstance(b, ToolCall)], out)
         return self.snapshot(cut=True)
 

@@ -40,10 +40,14 @@ class Pairing(Copyable):
                 if call.kind != "client":
                     out.append(CallReady(call))
 
-    def result_ends(self, result: ToolResult, out: list[Event]) -> None:
+    def pair(self, result: ToolResult, out: list[Event]) -> bool:
+        """Whether the result met an open call."""
         if call := self._calls.close(result.tool_use_id):
             out.append(CallFinished(call, result))
-        else:
+        return call is not None
+
+    def result_ends(self, result: ToolResult, out: list[Event]) -> None:
+        if not self.pair(result, out):
             detail = f"the result for {result.tool_use_id!r} has no open call"
             out.append(self._options.notice("result_without_call", detail))
 

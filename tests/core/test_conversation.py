@@ -387,3 +387,11 @@ def test_the_version_1_state_opens():
 def test_other_states_are_refused(state, words):
     with pytest.raises(ValueError, match=words):
         sp.Conversation.restore(state)
+
+
+def test_a_result_whose_stop_had_not_come_finishes_its_call_at_an_interrupt():
+    conversation = after(TURNS["double pause"][0])
+    conversation.feed(w.sse(w.start(), w.result(0, "s1")[:1]))
+    assert [event.type for event in conversation.interrupt()] == [
+        *("block_done", "call_finished", "failed")
+    ]
