@@ -32,6 +32,7 @@ class Builder(Copyable, Generic[B]):
         """What the wire calls the block's index."""
         self.block = block
         self.pieces: list[str] = []
+        self.empty_pieces = 0
         self.half_pair = ""
         """A high surrogate that waits for its partner in the next delta."""
         self.is_open = True
@@ -44,6 +45,7 @@ class Builder(Copyable, Generic[B]):
     def append(self, piece: str) -> list[Event]:
         """Add valid Unicode. The fast path and the general path both end here."""
         if not piece:
+            self.empty_pieces += 1
             return []
         self.pieces.append(piece)
         return [self._event_for(piece)]

@@ -88,9 +88,13 @@ class Response(Copyable):
         return building is not None and building.has_said_why
 
     @property
-    def progress(self) -> int:
-        """A number that grows with every event of a message, though not with pings."""
-        return self._body.progress
+    def progress(self) -> tuple[int, int]:
+        """It changes with every event of a message, though not with pings."""
+        return self._body.progress, len(self._block.pieces) + self._block.empty_pieces
+
+    @property
+    def has_events(self) -> bool:
+        return self._body.has_events
 
     def begin(self, origin: Origin) -> None:
         self.state, self._body.origin = ARRIVING, origin
@@ -103,7 +107,6 @@ class Response(Copyable):
                 piece = fast_path.read_one(chunk, head)
                 if piece is not None:
                     body.room -= size
-                    body.progress += 1
                     return self._block.append(piece)
         return self._guarded(self._read_chunk, chunk)
 

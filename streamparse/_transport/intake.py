@@ -30,7 +30,9 @@ class Intake:
     ) -> None:
         self.response = assembler.begin(source)
         self._assembler, self._source = assembler, source
-        self._feed = feed or self.response.feed
+        self._feed: Callable[[bytes], list[Event]] = self.response.feed
+        if feed:  # it goes to the parser's current response, which after a Stop is the next one
+            self._feed = lambda chunk: feed(chunk) if self.response.state is ARRIVING else []
         self._error_body = b""
         self._bedrock: bedrock.BedrockFrames | None = None
         self._decoders: list[Callable[[bytes], Iterable[bytes]]]

@@ -12,6 +12,8 @@ from .intake import Intake
 from .plain_source import PlainSource
 from .source import Source
 
+_FEED = Parser.feed
+
 
 def parse(source: Any, parser: Parser | None = None) -> Generator[Event, None, None]:
     """Yield every good event of one body, then raise its `StreamError` if it has one.
@@ -27,11 +29,9 @@ def parse(source: Any, parser: Parser | None = None) -> Generator[Event, None, N
     feed, response = intake.feed, intake.response
     try:
         for chunk in chunks:
-            if response.state is not ARRIVING:  # a Stop came while this waited
-                break
             for event in feed(chunk):
                 yield event
-                if response.state is ABORTED:  # type: ignore[comparison-overlap]
+                if response.state is ABORTED:
                     break
             if response.state is not ARRIVING:
                 break
@@ -54,11 +54,9 @@ async def aparse(source: Any, parser: Parser | None = None) -> AsyncGenerator[Ev
     feed, response = intake.feed, intake.response
     try:
         async for chunk in chunks:
-            if response.state is not ARRIVING:
-                break
             for event in feed(chunk):
                 yield event
-                if response.state is ABORTED:  # type: ignore[comparison-overlap]
+                if response.state is ABORTED:
                     break
             if response.state is not ARRIVING:
                 break
@@ -81,5 +79,5 @@ def _source_of(given: Any) -> Source:
 
 
 def _intake(parser: Parser, source: Source) -> Intake:
-    has_own_feed = type(parser).feed is not Parser.feed
+    has_own_feed = getattr(parser.feed, "__func__", None) is not _FEED
     return Intake(parser.assembler, source, parser.feed if has_own_feed else None)

@@ -57,7 +57,7 @@ class Reception:
             yield last_events
 
     def _body(self, intake: Intake) -> Generator[list[Event] | None, None, list[Event]]:
-        exchange, response, progress = self.exchange, intake.response, -1
+        exchange, response, progress = self.exchange, intake.response, None
         was_document = False
         while True:
             # Time is judged by what had come when it was taken, so a slow consumer is no stall.
@@ -70,7 +70,7 @@ class Reception:
             if is_closed or response.state is not ARRIVING:
                 return intake.end(exchange.failure)
             is_document = (
-                bool(chunks) and not response.progress and intake.may_end_a_document(chunks[-1])
+                bool(chunks) and not response.has_events and intake.may_end_a_document(chunks[-1])
             )
             if progress != response.progress or is_document or (chunks and was_document):
                 progress, was_document = response.progress, is_document

@@ -10,7 +10,7 @@ from statistics import median
 
 from msgspec import Struct
 
-from .._assembly import parser
+from .._assembly import response
 from . import _checking, _measuring
 from ._contestants import Contestant
 from ._measuring import Spread
@@ -71,7 +71,7 @@ def machine() -> dict[str, str]:
     about = {
         "system": f"{platform.system()} {platform.machine()}, {cpu}, {os.cpu_count()} cores",
         "python": f"{platform.python_implementation()} {platform.python_version()}",
-        "build": "pure Python" if parser.__file__.endswith(".py") else "compiled",
+        "build": "pure Python" if response.__file__.endswith(".py") else "compiled",
     }
     return about | {name: metadata.version(name) for name in _PACKAGES}
 
