@@ -11,6 +11,15 @@ T = TypeVar("T")
 
 THINKING_TYPES = ("thinking", "redacted_thinking")
 _CALL_KINDS: dict[str, CallKind] = {"tool_use": "client", "mcp_tool_use": "mcp"}
+# The blocks that a result may hold: the keys that each needs, and those that it may have.
+RESULT_BLOCKS: dict[str, tuple[dict[str, Any], tuple[str, ...]]] = {
+    "text": ({"text": str}, ("citations",)),
+    "image": ({"source": dict}, ("transformations",)),
+    "document": ({"source": dict}, ("citations", "context", "title")),
+    "search_result": ({"source": str, "title": str, "content": list | tuple}, ("citations",)),
+    "tool_reference": ({"tool_name": str}, ()),
+    "browser_state": ({"tabs": list | tuple}, ("state_changes",)),
+}
 
 
 def plain(value: T) -> T:
@@ -52,6 +61,25 @@ def objects_in(value: Any) -> list[JSONObject]:
     if not isinstance(value, (list, tuple)):
         return []
     return [item for item in value if isinstance(item, dict)]
+
+
+def is_content(value: Any) -> bool:
+    """Whether this is blocks for a result, and not rows of data, which may have a `type` too."""
+    return isinstance(value, (list, tuple)) and bool(value) and all(map(is_result_block, value))
+
+
+def is_result_block(item: Any) -> bool:
+    if isinstance(kind := getattr(item, "type", None), str) and kind in RESULT_BLOCKS:
+        item = sdk_to_dict(item) if hasattr(item, "model_dump") or hasattr(item, "to_dict") else {}
+    if (kind := nested_text(item, "type")) not in RESULT_BLOCKS:
+        return False
+    needed, optional = RESULT_BLOCKS[kind]
+    known = {"type", "cache_control", *needed, *optional}
+    return (
+        all(isinstance(item.get(key), expected) for key, expected in needed.items())
+        and all(key in known or value is None for key, value in item.items())
+        and (needed.get("source") is not dict or "type" in item["source"])
+    )
 
 
 def call_kind(block: JSONObject) -> CallKind | None:
