@@ -103,6 +103,13 @@ class CallDropped(_Event, frozen=True):
     reason: DropReason
 
 
+class CallProgress(_Event, frozen=True):
+    """A tool that is a generator has yielded `value`. Only `run` and `arun` give this."""
+
+    call: ToolCall
+    value: Any
+
+
 class CallFinished(_Event, frozen=True):
     """A result met its call, which may be many responses old."""
 
@@ -153,6 +160,7 @@ Event: TypeAlias = (
     | BlockDone
     | CallReady
     | CallDropped
+    | CallProgress
     | CallFinished
     | Ping
     | Notice
