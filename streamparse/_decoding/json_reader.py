@@ -11,6 +11,10 @@ from .._model.limits import MAX_DEPTH
 from . import strict_json
 from .copyable import Copyable
 
+# Every event repeats its path, so a value with a longer one gets no events of its own.
+MAX_PATH_STEPS: Final = 32
+MAX_PATH_CHARACTERS: Final = 1024
+
 # What is expected next. The code relies on this order.
 _VALUE: Final = 0
 _FIRST_ITEM: Final = 1
@@ -47,10 +51,14 @@ class JSONReader(Copyable):
         self._state: int = _VALUE
         self._container: Any = None
         """The innermost open list or dict. A value joins its container when it is done."""
-        self._outer: list[tuple[Any, Path]] = []
-        """For each open container, the one around it and its own path."""
+        self._outer: list[tuple[Any, Path, int, bool]] = []
+        """For each open container, `_container`, `_base`, `_room` and `_is_shown` as it opened."""
         self._base: Path = ()
         self._path: Path = ()
+        self._room: int = MAX_PATH_CHARACTERS
+        """The longest key whose value is shown in this container. Negative if nothing is."""
+        self._is_shown = True
+        """Whether the value at `_path` gets events. If not, only the path's last step is right."""
         self._pieces: list[str] = []
         self._held = ""
         """Half an escape."""
@@ -118,7 +126,7 @@ class JSONReader(Copyable):
                 piece = text[at:end] if end >= 0 else text[at:]
                 if "\\" in piece or not piece.isprintable() or self._half_pair:
                     piece, end = self._unescape(text, at)
-                if piece and state == _STRING:
+                if piece and state == _STRING and self._is_shown:
                     out.append(
                         FieldDelta(self._index, self._call_id, self._name, self._path, piece)
                     )
@@ -131,6 +139,7 @@ class JSONReader(Copyable):
                     state = self._done(piece, out)
                 else:
                     state, self._path = _COLON, self._base + (piece,)  # noqa: RUF005 (quicker)
+                    self._is_shown = len(piece) <= self._room
                 at = end + 1
             elif state == _SCALAR:
                 end = _scalar_body(text, at).end()
@@ -141,7 +150,9 @@ class JSONReader(Copyable):
             else:
                 break
         self._state = state
-        self._is_in_text = state == _STRING and not (self._half_pair or self.error)
+        self._is_in_text = (
+            state == _STRING and self._is_shown and not (self._half_pair or self.error)
+        )
 
     def _read_other(self, state: int, char: str, offset: int, out: Events) -> int:
         """A bracket or a mistake."""
@@ -151,7 +162,7 @@ class JSONReader(Copyable):
             is_closing = char == "]" and state in (_COMMA, _FIRST_ITEM)
         if is_closing:
             value, self._path = self._container, self._base
-            self._container, self._base = self._outer.pop()
+            self._container, self._base, self._room, self._is_shown = self._outer.pop()
             return self._done(value, out)
         if state > _FIRST_ITEM or char not in "{[":
             return self._fail(offset, f"unexpected {char!r}")
@@ -194,8 +205,14 @@ class JSONReader(Copyable):
         return self._done(value, out)
 
     def _open(self, bracket: str) -> int:
-        self._outer.append((self._container, self._base))
-        self._base = self._path
+        self._outer.append((self._container, self._base, self._room, self._is_shown))
+        self._base = self._path if self._is_shown else self._path[-1:]
+        if len(self._outer) > MAX_PATH_STEPS:
+            self._room = -1
+        elif type(self._container) is dict:
+            key: Any = self._path[-1]
+            self._room -= len(key)
+        self._is_shown = self._room >= 0
         if bracket == "{":
             self._container = {}
             return _FIRST_KEY
@@ -208,7 +225,8 @@ class JSONReader(Copyable):
 
     def _done(self, value: Any, out: Events) -> int:
         path, container = self._path, self._container
-        out.append(FieldDone(self._index, self._call_id, self._name, path, value))
+        if self._is_shown:
+            out.append(FieldDone(self._index, self._call_id, self._name, path, value))
         if container is None:
             self._root = value
             return _END
@@ -229,7 +247,7 @@ class JSONReader(Copyable):
             inner = "".join(self._pieces)
             self._pieces = [inner]
         container, base, path = self._container, self._base, self._path
-        for outer, outer_base in self._outer[::-1]:
+        for outer, outer_base, _, _ in self._outer[::-1]:
             copy = container.copy()
             if inner is not None and type(copy) is dict:
                 copy[path[-1]] = inner
@@ -237,6 +255,15 @@ class JSONReader(Copyable):
                 copy.append(inner)
             inner, container, base, path = copy, outer, outer_base, base
         return inner
+
+
+def hides_values(path: Path, value: Any) -> bool:
+    """Whether a value that is done directly holds any that got no events."""
+    if not value or not isinstance(value, (dict, list)):
+        return False
+    longest = max(map(len, value)) if isinstance(value, dict) else 0
+    above = sum(len(step) for step in path if isinstance(step, str))
+    return len(path) >= MAX_PATH_STEPS or above + longest > MAX_PATH_CHARACTERS
 
 
 def _valid_length(token: str) -> int:

@@ -101,3 +101,41 @@ def test_invalid_input_spoils_that_call_alone():
     got = w.read(body, fields=True)
     assert (got.dropped, got.ids(sp.CallReady)) == ([("t1", "invalid")], ["t2"])
     assert got.of(sp.FieldDone)[-1].value == {"b": 1}
+
+
+def values_within_the_limits(value, path=()):
+    if len(path) > 32 or sum(len(step) for step in path if isinstance(step, str)) > 1024:
+        return
+    if isinstance(value, (dict, list)):
+        for step, inner in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from values_within_the_limits(inner, (*path, step))
+    yield path, value
+
+
+@given(
+    st.recursive(
+        st.sampled_from([1, "", "a\n😀"]),
+        lambda inner: (
+            st.lists(inner, max_size=3)
+            | st.dictionaries(st.sampled_from([0, 1, 512, 1024, 1025]).map("k".__mul__), inner)
+        ),
+        max_leaves=8,
+    ),
+    st.sampled_from([0, 30, 31, 32, 33]),
+    st.integers(),
+)
+def test_values_with_long_paths_come_only_in_their_containers(value, depth, seed):
+    for _ in range(depth):
+        value = [value, "after"]
+    text = json.dumps(value)
+    done, _, error = read_partial(w.at_random(text, seed, 40))
+    assert (done, error) == (list(values_within_the_limits(value)), None)
+    assert read_partial([text])[0] == done
+
+
+@pytest.mark.parametrize(("length", "depth"), [(1, 32), (1, 33), (1024, 1), (1025, 3)])
+def test_snapshots_go_past_the_limits(length, depth):
+    parser, opening = sp.PartialJSON(), f'{{"{"k" * length}":' * depth
+    events = parser.feed(opening + '"x') + parser.feed("y")
+    assert parser.value == json.loads(opening + '"xy"' + "}" * depth)
+    assert [event.text for event in events] == (["x", "y"] if depth in (1, 32) else [])
