@@ -1,12 +1,16 @@
 """Ten times the input takes about ten times the time and the memory."""
 
 import gc
+import os
 import tracemalloc
+from contextlib import redirect_stdout
 
 import pytest
 
 import streamparse as sp
 from streamparse.bench._measuring import peak_bytes
+from streamparse.cli import main
+from tests import test_linear
 from tests import wire as w
 
 from .inputs import long_stream
@@ -50,6 +54,30 @@ def test_ten_times(shape, make, race, figure):
     times = race(small, {"time": (large, None)}, rounds=3)
     figure("time, against linear", times["time"] / times["ours"] / 10, at_most=1.6)
     figure("memory, against linear", peak_bytes(large) / peak_bytes(small) / 10, at_most=1.6)
+
+
+@pytest.mark.parametrize("command", ["events --fields", "view"])
+@pytest.mark.parametrize("how", ["one delta", "fragments"])
+@pytest.mark.parametrize("shape", test_linear.SHAPES)
+def test_tool_input(shape, how, command, race, figure, tmp_path):
+    def job(name, text):
+        (tmp_path / name).write_bytes(test_linear.arriving(text, how))
+
+        def run():
+            with open(os.devnull, "w") as nowhere, redirect_stdout(nowhere):
+                main([*command.split(), str(tmp_path / name)])
+
+        return run
+
+    small, large = [job(str(n), test_linear.SHAPES[shape](n)) for n in (10_000, 100_000)]
+    flat = job("flat", test_linear.under("a", 100_000))
+    times = race(small, {"time": (large, None), "flat": (flat, None)}, rounds=3)
+    peak = peak_bytes(large)
+    figure("time, against linear", times["time"] / times["ours"] / 10, at_most=1.6)
+    figure("memory, against linear", peak / peak_bytes(small) / 10, at_most=1.6)
+    figure("time, against flat", times["time"] / times["flat"], at_most=2)
+    # Two characters make a list, which is larger than a number whoever parses it.
+    figure("memory, against flat", peak / peak_bytes(flat), at_most=4)
 
 
 def test_one_parser_over_100_000_responses(benchmark, figure):

@@ -13,6 +13,8 @@ from ._inputs import Inputs
 from ._output import write_json
 
 _encode_lines = msgspec.json.Encoder().encode_lines
+# With --fields, one frame can give a great many lines, and each repeats its path.
+_LINES_AT_ONCE = 1024
 
 
 def events(arguments: Namespace) -> int:
@@ -25,7 +27,8 @@ def events(arguments: Namespace) -> int:
         write_json(encoder.finish())
     else:
         for step in steps:
-            _write(step, step.events)
+            for at in range(0, len(step.events), _LINES_AT_ONCE):
+                _write(step, step.events[at : at + _LINES_AT_ONCE])
     return inputs.status
 
 

@@ -91,7 +91,7 @@ class _Tail:
 
 def _render(entry: Entry, most_characters: int = 0) -> RenderableType:
     if isinstance(entry, Passage):
-        text = printable("".join(entry.pieces).strip("\n")[-most_characters:])
+        text = printable("".join(entry.pieces[-most_characters:]).strip("\n")[-most_characters:])
         if entry.style == "heading":
             return Rule(Text(text, "bold"), style="dim", align="left")
         return Text(text, _STYLES[entry.style])
@@ -121,14 +121,22 @@ def _title(card: Card) -> str:
 
 def _field_lines(card: Card) -> Iterator[tuple[str, str]]:
     """Each field's last few lines, so that a long one scrolls."""
-    for name, pieces in card.fields.items():
-        lines = "".join(pieces).rstrip("\n").rsplit("\n", _FIELD_LINES)
+    for path, pieces in card.fields.items():
+        pieces[:] = [_ending("".join(pieces))]  # or each frame would read the whole field again
+        lines = pieces[0].rstrip("\n").rsplit("\n", _FIELD_LINES)
         if len(lines) > _FIELD_LINES:
             lines[0] = "..."
-        label = f"{_clipped(name)}: "
+        label = _clipped(".".join(map(str, path or ["input"]))) + ": "
         for number, line in enumerate(lines):
             shown = line if len(line) <= _LINE_LENGTH else f"...{line[3 - _LINE_LENGTH :]}"
             yield " " * len(label) if number else label, printable(shown.removesuffix("\r"))
+
+
+def _ending(text: str) -> str:
+    """All of a field that can still be shown, whatever follows, and enough to tell it was more."""
+    body = text.rstrip("\n")
+    lines = [line[-_LINE_LENGTH - 1 :] for line in body.rsplit("\n", _FIELD_LINES)]
+    return "\n".join(lines) + "\n" * min(len(text) - len(body), _FIELD_LINES)
 
 
 def _clipped(line: str) -> str:

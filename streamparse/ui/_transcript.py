@@ -5,6 +5,7 @@ from collections import deque
 import msgspec
 from msgspec import Struct
 
+from .._decoding.json_reader import hides_values
 from .._model import events as ev
 from .._model.blocks import OtherBlock, ToolCall, ToolResult
 from .._model.message import Message
@@ -22,7 +23,7 @@ class Passage(Struct, eq=False):
 class Card(Struct, eq=False):
     call: ToolCall
     response: int
-    fields: dict[str, list[str]] = {}
+    fields: dict[ev.Path, list[str]] = {}
     children: list["Card"] = []
     status: str = "writing"
     outcome: list[str] = []
@@ -58,7 +59,8 @@ class Transcript:
             case ev.FieldDelta(call_id=id, path=path, text=text):
                 self._field(id, path).append(text)
             case ev.FieldDone(call_id=id, path=path, value=value):
-                if not (value and isinstance(value, (dict, list))) and path:
+                is_leaf = not (value and isinstance(value, (dict, list)))
+                if (is_leaf and path) or hides_values(path, value):
                     self._field(id, path)[:] = [value if isinstance(value, str) else _json(value)]
             case ev.MessageStarted(message):
                 self._response += 1
@@ -122,15 +124,15 @@ class Transcript:
         """A card that has been printed cannot change, so it is shown again."""
         card = self._cards.get(call.id)
         if card is None:
-            return self._add_card(Card(call, self._response, {"input": [_json(call.input)]}))
+            return self._add_card(Card(call, self._response, {(): [_json(call.input)]}))
         return self._add_card(Card(call, card.response)) if card.was_printed else card
 
     def _field(self, call_id: str, path: ev.Path) -> list[str]:
-        fields, name = self._cards[call_id].fields, ".".join(map(str, path))
-        if name not in fields and len(fields) >= _MOST_FIELDS:
-            fields["..."] = ["more fields"]
+        fields = self._cards[call_id].fields
+        if path not in fields and len(fields) >= _MOST_FIELDS:
+            fields[("...",)] = ["more fields"]
             return []
-        return fields.setdefault(name, [])
+        return fields.setdefault(path, [])
 
     def _settle(self, call: ToolCall, status: str, outcome: list[str], is_done: bool) -> None:
         card = self._card_for(call)
