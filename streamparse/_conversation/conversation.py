@@ -10,10 +10,11 @@ from .._assembly.parser import Parser
 from .._model.blocks import ToolCall
 from .._model.errors import BusyError
 from .._model.events import Event
-from .._model.message import Message, plain_history
+from .._model.message import Message
 from .._model.wire import JSONObject
 from . import saved
 from .claim import Claim, Tidy
+from .given import given_history
 from .history import History
 from .ledger import Ledger
 from .settings import Settings, client_objects
@@ -31,7 +32,7 @@ class Conversation(Parser):
     def __init__(self, request: Mapping[str, Any], **parser_options: Unpack[ParserOptions]) -> None:
         super().__init__(**parser_options)
         settings = Settings.from_request(request)
-        history = History(plain_history(request.get("messages", ())))
+        history = History(given_history(request.get("messages", ()), settings.is_for_claude()))
         self._ledger = Ledger(self.assembler, settings, history)
         self._ledger.unsaved = client_objects(request)
         self._lock = RLock()
@@ -73,13 +74,19 @@ class Conversation(Parser):
     def calls_to_run(self) -> list[ToolCall]:
         """The open client calls that no run has started, the deferred ones included."""
         with self._lock:
-            return self._ledger.calls_with(Permit.FREE, Permit.DEFERRED, Permit.APPROVED)
+            return self._ledger.calls_with(*set(Permit) - {Permit.STARTED})
 
     @property
     def deferred(self) -> list[ToolCall]:
         """The calls that wait for `approve` or `deny`."""
         with self._lock:
             return self._ledger.calls_with(Permit.DEFERRED)
+
+    @property
+    def elsewhere(self) -> list[ToolCall]:
+        """The calls that wait for `add_result`, because a run had `None` for their tool."""
+        with self._lock:
+            return self._ledger.calls_with(Permit.ELSEWHERE)
 
     def next_request(self) -> JSONObject | None:
         """A streaming request to send, which the caller may edit, or None if the turn is over."""

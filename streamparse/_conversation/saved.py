@@ -15,9 +15,11 @@ from .._assembly.assembler import Assembler
 from .._assembly.options import ParserOptions
 from .._decoding import strict_json
 from .._model.blocks import ToolCall, block_from_wire
+from .._model.files import join_lines, with_files
 from .._model.limits import Limits
 from .._model.message import Message, message_from_wire
 from .._model.wire import JSONObject
+from .given import in_valid_unicode
 from .history import History
 from .ledger import Ledger
 from .saved_v1 import from_version_1
@@ -73,7 +75,7 @@ class Saved(Struct, kw_only=True):
     """First results that are not in `messages` yet, by call id."""
     updates: dict[str, JSONObject]
     """The same for later results of running calls."""
-    permits: dict[str, Literal["deferred", "approved", "started"]]
+    permits: dict[str, Literal["deferred", "approved", "started", "elsewhere"]]
     responses: list[SavedResponse]
     end_reason: str | None
     fields: bool
@@ -86,8 +88,13 @@ class Saved(Struct, kw_only=True):
 
     def to_ledger(self, assembler: Assembler) -> Ledger:
         settings = Settings(self.request, self.changes, self.container_id)
-        ledger = Ledger(assembler, settings, History(self.messages, self.results, self.updates))
-        ledger.responses = [response.to_message() for response in self.responses]
+        messages = with_files(in_valid_unicode(self.messages), join_lines)
+        results, updates = (
+            {id: with_files(result, join_lines) for id, result in waiting.items()}
+            for waiting in (self.results, self.updates)
+        )
+        responses = [response.to_message() for response in self.responses]
+        ledger = Ledger(assembler, settings, History(messages, results, updates), responses)
         ledger.set_end_reason(self.end_reason)
         waiting = {call.id for call in assembler.calls.to_run}
         ledger.permits = Permits({id: Permit(p) for id, p in self.permits.items() if id in waiting})

@@ -6,8 +6,10 @@ from typing import Any, Self
 from msgspec import Struct
 
 from .._model.message import Message
+from .._model.rules import is_claude, mended_blocks
 from .._model.stops import meaning_of
-from .._model.wire import JSONObject, nested, nested_text, plain
+from .._model.wire import JSONObject, nested, nested_text, objects_in, plain
+from .cache_marks import MARKED_SETTINGS, MOST_MARKS, marks_in_settings, without_first_marks
 
 _SDK_BLANKS = ("Omit", "NotGiven")
 
@@ -32,9 +34,29 @@ class Settings(Struct):
     def get(self, key: str) -> Any:
         return _holder(self.request, key).get(key)
 
+    def set(self, key: str, value: Any) -> None:
+        _holder(self.request, key)[key] = value
+
     @property
     def is_resuming(self) -> bool:
-        return nested(self.changes, "resumption", "token") is not None
+        return bool(nested(self.changes.get("resumption") or self.get("resumption"), "token"))
+
+    @property
+    def room_for_marks(self) -> int:
+        """How many cache marks the messages may have."""
+        return MOST_MARKS - len(marks_in_settings(self.get))
+
+    def is_for_claude(self, response: Message | None = None) -> bool:
+        """A gateway's alias may hide Claude, whose responses then give it away."""
+        answerer = response.model if response else None
+        return is_claude(self.get("model")) or bool(answerer and is_claude(answerer))
+
+    def mend(self) -> None:
+        if (system := self.get("system")) and objects_in(system) == system:
+            self.set("system", mended_blocks(system))
+        for key in MARKED_SETTINGS:
+            if self.room_for_marks < 0 and self.get(key):
+                self.set(key, without_first_marks(self.get(key), -self.room_for_marks))
 
     def build(self, messages: list[JSONObject]) -> JSONObject:
         request = {**self.request, "messages": messages, "stream": True}
@@ -49,7 +71,8 @@ class Settings(Struct):
         self.drop_single_use_keys()
         is_paused = message.stop_reason == "pause_turn"
         if nested(resumption := self.get("resumption"), "type") == "enabled":
-            if message.resumption_token and not meaning_of(message.stop_reason).discards:
+            stop = meaning_of(message.stop_reason)
+            if message.resumption_token and not (stop.discards or stop.runs_calls):
                 self.changes["resumption"] = resumption | {"token": message.resumption_token}
             elif is_paused:
                 self.changes["resumption"] = {"type": "disabled"}
@@ -63,6 +86,9 @@ class Settings(Struct):
     def drop_single_use_keys(self) -> None:
         for key in ("compaction", "fallback_credit_token"):
             _holder(self.request, key).pop(key, None)
+        self.drop_token()
+
+    def drop_token(self) -> None:
         self.changes.pop("resumption", None)
         if isinstance(resumption := self.get("resumption"), dict):
             resumption.pop("token", None)

@@ -30,9 +30,13 @@ it, so they hold whichever run comes next, in whichever process:
      | +---- RELEASE ----+                                             |
      +------------------------------- START ---------------------------+
 
+    FREE -- HAND_OVER --> ELSEWHERE -- TAKE_BACK --> FREE
+
 A run that has a `defer` function defers every new call, and releases those that the function lets
 pass, so a call is never free because nobody had time to ask. Nothing leads out of STARTED, so no
 call runs twice. A result, from a tool or from `deny`, ends the call and its permit in any state.
+A call is ELSEWHERE while the last run had `None` for its tool. An eager call is STARTED before it is
+ready, and loses its permit if it is dropped.
 """
 
 from enum import StrEnum, auto
@@ -89,6 +93,7 @@ class Permit(StrEnum):
     DEFERRED = auto()
     APPROVED = auto()
     STARTED = auto()
+    ELSEWHERE = auto()
 
 
 class Act(StrEnum):
@@ -96,13 +101,20 @@ class Act(StrEnum):
     RELEASE = auto()
     APPROVE = auto()
     START = auto()
+    HAND_OVER = auto()
+    TAKE_BACK = auto()
 
 
 PERMITS: dict[Permit, dict[Act, Permit]] = {
-    Permit.FREE: {Act.DEFER: Permit.DEFERRED, Act.START: Permit.STARTED},
+    Permit.FREE: {
+        Act.DEFER: Permit.DEFERRED,
+        Act.START: Permit.STARTED,
+        Act.HAND_OVER: Permit.ELSEWHERE,
+    },
     Permit.DEFERRED: {Act.RELEASE: Permit.FREE, Act.APPROVE: Permit.APPROVED},
     Permit.APPROVED: {Act.START: Permit.STARTED},
     Permit.STARTED: {},
+    Permit.ELSEWHERE: {Act.TAKE_BACK: Permit.FREE},
 }
 
 
@@ -116,12 +128,9 @@ class Permits:
     def of(self, call_id: str) -> Permit:
         return self.given.get(call_id, Permit.FREE)
 
-    def allow(self, call_id: str, act: Act) -> bool:
-        return act in PERMITS[self.of(call_id)]
-
     def apply(self, call_id: str, act: Act) -> bool:
         """Make the transition if there is one, and say whether there was."""
-        if is_allowed := self.allow(call_id, act):
+        if is_allowed := act in PERMITS[self.of(call_id)]:
             self.given[call_id] = PERMITS[self.of(call_id)][act]
         return is_allowed
 

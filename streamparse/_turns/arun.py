@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import AbstractAsyncContextManager
+from contextvars import Context
 from functools import partial
 from typing import Any, Unpack
 
@@ -11,8 +12,9 @@ from .._model.events import Event
 from .._model.wire import JSONObject
 from .driver import END, WAIT, Driver
 from .exchange import Exchange
-from .jobs import Job, Tool
+from .job import Job
 from .options import RunOptions
+from .toolbox import Tools
 
 
 class _TaskHost:
@@ -25,11 +27,12 @@ class _TaskHost:
         self.now = self.loop.now
         self.news = self.loop.signal()
 
-    def start_exchange(self, exchange: Exchange, request: JSONObject) -> None:
-        self.loop.start(partial(exchange.async_read, request, self.loop.signal()), exchange.halt)
+    def start_exchange(self, exchange: Exchange, request: JSONObject, context: Context) -> None:
+        read = partial(exchange.async_read, request, self.loop.signal())
+        self.loop.start(read, exchange.halt, context)
 
-    def start_job(self, job: Job) -> None:
-        self.loop.start(job.async_run, job.halt)
+    def start_job(self, job: Job, is_eager: bool) -> None:
+        self.loop.start(partial(job.run_in_task, self.loop.signal()), job.halt)
 
 
 class AsyncTurn(AsyncIterator[Event]):
@@ -58,7 +61,7 @@ class AsyncTurn(AsyncIterator[Event]):
 def arun(
     client: Any,
     request: Mapping[str, Any] | Conversation,
-    tools: Mapping[str, Tool] | None = None,
+    tools: Tools | None = None,
     **options: Unpack[RunOptions],
 ) -> AbstractAsyncContextManager[AsyncTurn]:
     """`run` on asyncio or trio, where `client` may also be a session of aiohttp.

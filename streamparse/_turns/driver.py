@@ -1,32 +1,34 @@
 """The decisions in driving a turn, made once for `run` and `arun`.
 
 The driver never blocks. Each `poll` takes steps under the conversation's lock until there is an
-event to give or something to wait for. The caller's functions and all I/O run outside the lock.
-The phases are explained in `_conversation/states.py`.
+event to give or something to wait for. The caller's functions and all I/O run outside the lock,
+as errands. The phases are explained in `_conversation/states.py`.
 """
 
 import math
 from collections.abc import Callable, Mapping
 from enum import Enum, auto
 from functools import partial
-from typing import Any, ClassVar, Final, Literal, Protocol
+from typing import Any, ClassVar, Final, Literal
 
 from .._conversation.claim import Outbox, without_failed
 from .._conversation.conversation import Conversation
 from .._conversation.ledger import names
-from .._conversation.states import Act, Permit, Phase, Step
-from .._model.blocks import ToolCall
+from .._conversation.states import Permit, Phase, Step
 from .._model.errors import LimitError, StreamError
 from .._model.events import Event, Notice
 from .._model.secrets import Secrets
 from .._model.wire import JSONObject
+from .._transport import detaching
 from .._transport.clients import adapt
 from .exchange import Exchange
-from .jobs import Job, Tool
+from .host import Errand, Host
 from .options import read_options
 from .reception import Reception
 from .retries import delay_before_retry
-from .signals import Clock, Signal
+from .scheduler import Scheduler
+from .toolbox import Toolbox, Tools
+from .tracing import ResponseSpan, Span, error_type_of, trace_for
 
 
 class Pause(Enum):
@@ -37,24 +39,6 @@ class Pause(Enum):
 
 WAIT: Final = Pause.WAIT
 END: Final = Pause.END
-Errand = Callable[[], None]
-"""What a step leaves to be done once the lock is released."""
-
-
-def _nothing() -> None:
-    pass
-
-
-class Host(Protocol):
-    is_async: bool
-    now: Clock
-
-    @property
-    def news(self) -> Signal: ...
-
-    def start_exchange(self, exchange: Exchange, request: JSONObject) -> None: ...
-
-    def start_job(self, job: Job) -> None: ...
 
 
 class Driver:
@@ -63,30 +47,43 @@ class Driver:
         host: Host,
         client: Any,
         request: Mapping[str, Any] | Conversation,
-        tools: Mapping[str, Tool] | None,
+        tools: Tools | None,
         options: Mapping[str, Any],
     ) -> None:
-        if not isinstance(tools, Mapping | None):
-            raise TypeError("tools is a dict from each tool's name to its function")
-        self.conversation, self._policy = read_options(request, options)
-        self._client = adapt(client, self._policy.progress_timeout, lambda: self._claim.is_live)
+        toolbox = Toolbox(tools)
+        if not host.is_async and (async_names := toolbox.async_names):
+            raise TypeError(f"async tools need arun: {', '.join(async_names)}")
+        self.conversation, policy = read_options(request, options)
+        self._host, self._policy, self._trace = host, policy, trace_for(client)
+        self._client = adapt(
+            client, policy.progress_timeout, lambda: self._claim.is_live, self._trace.sdk_options
+        )
         if self._client.is_async != host.is_async:
             twin = "run" if host.is_async else "arun"
             raise TypeError(f"{type(client).__name__} must be used with {twin}")
-        self.deadline = math.inf
-        self._host, self._tools = host, tools or {}
+        self.deadline = self._retry_at = math.inf
+        self._whole_responses = self._retries = 0
+        self._errands: list[Errand] = []
         self._reception: Reception | None = None
-        self._jobs: dict[str, Job] = {}
+        self._turn_span, self._response_span = Span(), ResponseSpan()
         self._error: StreamError | None = None
         self._crash: BaseException | None = None
         """What ends the run at its next step, unless a Stop comes first."""
-        self._whole_responses = self._retries = 0
-        self._retry_at = -math.inf
-        self._has_approvals = False
-        self._claim = self.conversation.claim(self._notice_change)
+        self._claim = self.conversation.claim(host.news.set)
         self._ledger = self._claim.ledger
+        self._scheduler = Scheduler(
+            self._claim,
+            host,
+            toolbox,
+            policy,
+            self._errands,
+            self._trace,
+            self._secrets,
+            self._end_with,
+        )
         try:
-            self._begin()
+            self._claim.locked(partial(self._begin, toolbox))
+            self._run_errands()
         except BaseException:
             self.leave()
             raise
@@ -94,10 +91,10 @@ class Driver:
     def poll(self) -> Event | Literal[Pause.WAIT, Pause.END]:
         """The next event, if there is one yet."""
         try:
-            while callable(outcome := self._claim.locked(self._advance)):
-                outcome()
-        except Exception:
-            self.leave()
+            while (outcome := self._claim.locked(self._advance)) is None:
+                self._run_errands()
+        except Exception as error:
+            self.leave(error)
             raise
         except BaseException as interruption:  # Ctrl-C, which a Stop may follow
             self._crash = interruption
@@ -107,12 +104,18 @@ class Driver:
     def stop(self) -> None:
         self._claim.revoke(self._ledger.interrupt)
 
-    def leave(self) -> None:
-        """The consumer wants no more events."""
+    def leave(self, error: Exception | None = None) -> None:
+        """The consumer gets no more events."""
         with self._claim.lock:
             self._claim.revoke(self._ledger.abort)
             self._claim.outbox.take_all()
             self._claim.on_change = _nothing  # or the conversation would keep the client alive
+        if self._reception:
+            self._response_span.describe(self._reception)
+        self._response_span.give_up()
+        if error or self._claim.phase is Phase.ENDED:
+            self._turn_span.end(error_type_of(error))
+        self._turn_span.give_up()
 
     @property
     def linger_until(self) -> float:
@@ -128,96 +131,106 @@ class Driver:
             outbox.put(self._claim.outbox.take_all())
             self._claim.outbox = outbox
 
-    def may_start(self, job: Job) -> bool:
-        def start() -> bool:
-            if self._is_awaited(job) and self._ledger.permits.apply(job.call.id, Act.START):
-                return True
-            self._end_job(job)
-            return False
+    def _begin(self, toolbox: Toolbox) -> None:
+        self._claim.on_change, settings = self._notice_change, self._ledger.settings
+        deferred = self._ledger.calls_with(Permit.DEFERRED)
+        if deferred and not self._scheduler.has_work():
+            raise ValueError(
+                f"{names(deferred)} waiting for a decision: "
+                "call the conversation's approve or deny before running it again"
+            )
+        if declared := toolbox.joined_with(settings.get("tools")):
+            settings.set("tools", declared)
+        self._turn_span = self._trace.begin(settings.get("model"))
+        self._scheduler.screen()
 
-        return self._claim.locked(start)
+    def _run_errands(self) -> None:
+        with self._claim.lock:
+            errands, self._errands[:] = self._errands[:], []
+        for errand in errands:
+            errand()
 
-    def answer(self, job: Job, content: Any, is_error: bool) -> None:
-        def record() -> None:
-            if self._is_awaited(job):
-                self._claim.outbox.put(self._ledger.add_result(job.call.id, content, is_error))
-            self._end_job(job)
-
-        self._claim.locked(record)
-
-    def crash(self, failure: BaseException) -> None:
-        self._crash = failure
-        self._host.news.set()
-
-    def secrets(self) -> Secrets:
-        request = self._ledger.settings.request | self._ledger.unsaved
-        return Secrets(self._client.headers(), request)
-
-    def _advance(self) -> Event | Pause | Errand:
+    def _advance(self) -> Event | Pause | None:
+        """None if there are errands to run first."""
         claim = self._claim
-        while not (outbox := claim.outbox):
+        while not self._errands:
             if self._crash and claim.is_live:
                 raise self._crash
-            outcome = self._STEPS[claim.phase](self)
-            if outcome is WAIT and outbox.due < math.inf:
+            if outbox := claim.outbox:
+                return outbox.popleft()
+            pause = self._STEPS[claim.phase](self)
+            if pause is WAIT and outbox.due < math.inf:
                 if self._host.now() >= outbox.due:
                     outbox.flush()
                     continue
                 self.deadline = min(self.deadline, outbox.due)
-            if outcome is not None:
-                return outcome
-        return outbox.popleft()
+            if pause is not None:
+                return pause
+        return None
 
-    def _choose(self) -> Pause | Errand | None:
-        if self._ledger.calls_with(Permit.FREE, Permit.APPROVED):
-            self._claim.move(Step.CALL)
-            return self._start_jobs()
-        if not self._ledger.has_request:
-            self._claim.move(Step.FINISH)
-            return None
-        if self._whole_responses >= (most := self._policy.max_responses):
-            self._fail(LimitError(f"the turn needs more than max_responses ({most})"))
-            return None
+    def _choose(self) -> Pause | None:
         last = self._reception
-        if last and not last.exchange.is_closed and self._host.now() < self.linger_until:
-            self.deadline = self.linger_until
+        if self._scheduler.has_work():
+            self._scheduler.look_again()
+            self._claim.move(Step.CALL)
+        elif not self._ledger.has_request:
+            self._scheduler.halt()
+            self._claim.move(Step.FINISH)
+        elif self._whole_responses >= (most := self._policy.max_responses):
+            self._fail(LimitError(f"the turn needs more than max_responses ({most})"))
+        elif last and not last.exchange.is_closed and self._host.now() < last.linger_until:
+            self.deadline = last.linger_until
             return WAIT
+        else:
+            self._prepare_request()
+        return None
+
+    def _prepare_request(self) -> None:
         self.hang_up()
-        request = self._ledger.next_request() or {}
-        exchange = Exchange(self._client, self._host.news)
+        request, exchange = (
+            self._ledger.next_request() or {},
+            Exchange(self._client, self._host.news),
+        )
         self._reception = Reception(
             exchange,
             self._ledger.assembler,
             self._host.now,
             self._policy.progress_timeout,
-            self.secrets,
+            self._secrets,
         )
+        self._errands.append(partial(self._send, exchange, request))
         self._claim.move(Step.SEND)
-        return partial(self._send, exchange, request)
 
     def _send(self, exchange: Exchange, request: JSONObject) -> None:
         if edit := self._policy.edit_request:
             request = self._ledger.copy_of(request)
             request = edit(request) or request
-        self._host.start_exchange(exchange, request)
+        self._response_span, context = self._trace.begin_response(request), detaching.context()
+        context.run(self._response_span.activate)
+        self._host.start_exchange(exchange, request, context)
 
-    def _receive(self) -> Pause | Errand | None:
+    def _receive(self) -> Pause | None:
         reception = self._reception
         assert reception is not None
         if (events := next(reception.steps)) is None:
             self.deadline = reception.deadline
             return WAIT
+        self._response_span.observe(events)
+        if self._policy.eager:
+            self._scheduler.observe(events)
         if not reception.is_over:
             self._claim.outbox.put(events)
             return None
         self._claim.outbox.put(without_failed(events))  # it waits until a retry is ruled out
+        self._errands.append(partial(self._end_span, reception))
         if reception.error:
             self.hang_up()
             self._retry_or_fail(reception.error, reception.exchange)
-            return None
-        self._whole_responses, self._retries = self._whole_responses + 1, 0
-        self._claim.move(Step.SETTLE)
-        return self._screen_new_calls()  # before the consumer hears of them, and might save them
+        else:
+            self._whole_responses, self._retries = self._whole_responses + 1, 0
+            self._scheduler.screen()  # before the consumer hears of the calls, and might save them
+            self._claim.move(Step.SETTLE)
+        return None
 
     def _retry_or_fail(self, error: StreamError, exchange: Exchange) -> None:
         is_ours = isinstance(exchange.failure, StreamError)  # which no client knows to retry
@@ -237,8 +250,17 @@ class Driver:
         self._claim.move(Step.RESUME)
         return None
 
+    def _await_tools(self) -> Pause | None:
+        if not self._scheduler.advance():
+            self._claim.move(Step.SETTLE)
+        elif not (self._errands or self._claim.outbox):
+            self.deadline = math.inf
+            return WAIT
+        return None
+
     def _fail(self, error: StreamError) -> None:
         self._error = error
+        self._scheduler.halt()
         self._claim.outbox.put([error.to_event()])
         self._claim.move(Step.FAIL)
 
@@ -247,87 +269,39 @@ class Driver:
         self._claim.move(Step.FINISH)
         raise self._error
 
-    def _screen_new_calls(self) -> Errand | None:
-        defer, permits = self._policy.defer, self._ledger.permits
-        calls = self._ledger.calls_with(Permit.FREE)
-        if not (defer and calls):
-            return None
-        for call in calls:
-            permits.apply(call.id, Act.DEFER)
-
-        def release(call: ToolCall) -> None:
-            if self._claim.is_live:
-                permits.apply(call.id, Act.RELEASE)
-
-        def screen() -> None:
-            for call in calls:
-                if self._claim.is_live and not defer(call):
-                    self._claim.locked(partial(release, call))
-
-        return screen
-
-    def _start_jobs(self) -> Errand:
-        calls = self._ledger.calls_with(Permit.FREE, Permit.APPROVED)
-        jobs = {
-            call.id: Job(call, self._tools, self) for call in calls if call.id not in self._jobs
-        }
-        self._jobs |= jobs
-        self._has_approvals = False
-
-        def start() -> None:
-            for job in jobs.values():
-                self._host.start_job(job)
-
-        return start
-
-    def _await_jobs(self) -> Pause | Errand | None:
-        if self._has_approvals:
-            return self._start_jobs()
-        if self._jobs:
-            self.deadline = math.inf
-            return WAIT
-        self._claim.move(Step.SETTLE)
-        return None
-
-    def _is_awaited(self, job: Job) -> bool:
-        calls = self._ledger.assembler.calls
-        is_open = calls.get(job.call.id) is job.call and not calls.is_running(job.call.id)
-        return self._claim.is_live and is_open
-
-    def _end_job(self, job: Job) -> None:
-        self._jobs.pop(job.call.id, None)
-        self._host.news.set()
-
-    def _notice_change(self) -> None:
-        self._has_approvals = True
-        if self._claim.phase is Phase.REVOKED:
-            for job in self._jobs.values():
-                job.halt.set()
-            if self._host.now() >= self.linger_until:
-                self.hang_up()
-        self._host.news.set()
-
-    def _begin(self) -> None:
-        with self._claim.lock:
-            deferred = self._ledger.calls_with(Permit.DEFERRED)
-            if deferred and not self._ledger.calls_with(Permit.FREE, Permit.APPROVED):
-                raise ValueError(
-                    f"{names(deferred)} waiting for a decision: "
-                    "call the conversation's approve or deny before running it again"
-                )
-            screen = self._screen_new_calls()
-        if screen:
-            screen()
-
     def _end(self) -> Pause:
         return END
 
-    _STEPS: ClassVar[dict[Phase, Callable[["Driver"], Pause | Errand | None]]] = {
+    _STEPS: ClassVar[dict[Phase, Callable[["Driver"], Pause | None]]] = {
         Phase.READY: _choose,
         Phase.RECEIVING: _receive,
         Phase.BACKING_OFF: _back_off,
-        Phase.CALLING: _await_jobs,
+        Phase.CALLING: _await_tools,
         Phase.FAILING: _raise,
         Phase.ENDED: _end,
         Phase.REVOKED: _end,
     }
+
+    def _notice_change(self) -> None:
+        self._scheduler.look_again()
+        if self._claim.phase is Phase.REVOKED:
+            self._scheduler.halt()
+            if self._host.now() >= self.linger_until:
+                self.hang_up()
+        self._host.news.set()
+
+    def _end_with(self, failure: BaseException) -> None:
+        self._crash = failure
+        self._host.news.set()
+
+    def _secrets(self) -> Secrets:
+        request = self._ledger.settings.request | self._ledger.unsaved
+        return Secrets(self._client.headers(), request)
+
+    def _end_span(self, reception: Reception) -> None:
+        self._response_span.describe(reception)
+        self._response_span.end(error_type_of(reception.error))
+
+
+def _nothing() -> None:
+    pass

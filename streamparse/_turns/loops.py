@@ -51,7 +51,9 @@ class Loop(ABC):
     @abstractmethod
     def signal(self) -> AsyncSignal: ...
 
-    def start(self, work: Callable[[], Awaitable[None]], halt: Halt) -> None:
+    def start(
+        self, work: Callable[[], Awaitable[None]], halt: Halt, context: Context | None = None
+    ) -> None:
         """Run `work`, which must raise nothing, until it ends or is halted."""
 
         async def until_halted() -> None:
@@ -63,7 +65,7 @@ class Loop(ABC):
                 self._task_ended.set()
 
         self._task_count += 1
-        self._spawn(until_halted, detaching.context())
+        self._spawn(until_halted, detaching.context() if context is None else context)
 
     async def checkpoint(self) -> None:
         await anyio.lowlevel.checkpoint()

@@ -13,6 +13,7 @@ from .._model.wire import JSONObject
 
 class RunOptions(ParserOptions, total=False):
     defer: Callable[[ToolCall], bool] | None
+    eager: Callable[[ToolCall], bool] | None
     edit_request: Callable[[JSONObject], JSONObject | None] | None
     max_responses: int
     max_retries: int
@@ -23,6 +24,7 @@ class Policy(Struct, frozen=True):
     """The options that are the run's own, and not the parser's."""
 
     defer: Callable[[ToolCall], bool] | None = None
+    eager: Callable[[ToolCall], bool] | None = None
     edit_request: Callable[[JSONObject], JSONObject | None] | None = None
     max_responses: int = 100
     max_retries: int = 2

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Generator, Iterator
 
 from .._assembly.assembler import Assembler
-from .._assembly.response import ARRIVING
+from .._assembly.response import ARRIVING, Response
 from .._model.errors import StreamError, TruncatedError
 from .._model.events import Event
 from .._model.secrets import Secrets
@@ -32,6 +32,7 @@ class Reception:
         self.deadline = math.inf
         """Until the headers have come, the client's own timeouts apply."""
         self.linger_until = -math.inf
+        self.response: Response | None = None
         self.is_over = False
         self.error: StreamError | None = None
         self._assembler, self._now, self._secrets = assembler, now, secrets
@@ -50,6 +51,7 @@ class Reception:
             yield []
         else:
             intake = Intake(self._assembler, exchange.source)
+            self.response = intake.response
             last_events = yield from self._body(intake)
             self.is_over, self.error = True, intake.response.error
             if self.error is None:

@@ -1,7 +1,5 @@
 """Whether to send a failed request again, and after how long."""
 
-import random
-
 from .._model.blocks import Block, TextBlock, ThinkingBlock
 from .._model.errors import APIError, StreamError
 
@@ -18,8 +16,10 @@ def delay_before_retry(error: StreamError, retries_so_far: int) -> float | None:
         return None
     if asked is not None:
         return asked
+    from random import uniform
+
     backoff = min(_FIRST_BACKOFF * 2.0 ** min(retries_so_far, 64), _LONGEST_BACKOFF)
-    return backoff * random.uniform(0.75, 1)
+    return backoff * uniform(0.75, 1)
 
 
 def _shows_something(block: Block) -> bool:

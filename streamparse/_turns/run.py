@@ -3,8 +3,10 @@
 import inspect
 import time
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import contextmanager
+from contextvars import Context, copy_context
+from functools import partial
 from threading import Thread
 from typing import Any, Unpack
 
@@ -14,9 +16,10 @@ from .._model.wire import JSONObject
 from .._transport import detaching
 from .driver import END, WAIT, Driver
 from .exchange import Exchange
-from .jobs import Job, Tool
+from .job import Job
 from .options import RunOptions
 from .signals import Clock, ThreadSignal
+from .toolbox import Tools
 
 # A reader that has been cut off ends at once. This is for those that cannot be.
 _LONGEST_JOIN = 0.2
@@ -28,28 +31,42 @@ class _ThreadHost:
     def __init__(self) -> None:
         self.now: Clock = time.monotonic
         self.news = ThreadSignal()
-        self._jobs: deque[Job] = deque()
+        self._jobs: deque[tuple[Context, Generator[None, None, None]]] = deque()
         self._reader: tuple[Thread, Exchange] | None = None
 
-    def start_exchange(self, exchange: Exchange, request: JSONObject) -> None:
-        arguments = exchange.read, request
-        thread = Thread(None, detaching.context().run, "streamparse", arguments, daemon=True)
-        thread.start()
-        self._reader = thread, exchange
+    def start_exchange(self, exchange: Exchange, request: JSONObject, context: Context) -> None:
+        self._reader = _start_thread(context, partial(exchange.read, request)), exchange
 
-    def start_job(self, job: Job) -> None:
-        self._jobs.append(job)
+    def start_job(self, job: Job, is_eager: bool) -> None:
+        if is_eager:
+            _start_thread(detaching.context(), job.run_in_thread)
+        else:
+            self._jobs.append((copy_context(), job.steps(self.news)))
 
     def wait(self, deadline: float) -> None:
         """Tools run here, one by one, so that they are in the caller's thread."""
-        if self._jobs:
-            self._jobs.popleft().run()
-        else:
+        if not self._jobs:
             self.news.wait(deadline)
+            return
+        context, steps = self._jobs[0]
+        if context.run(next, steps, END) is END:
+            self._jobs.popleft()
+
+    def close_jobs(self) -> None:
+        """Let a generator that was left half way clean up."""
+        for context, steps in list(self._jobs):
+            if inspect.getgeneratorstate(steps) == inspect.GEN_SUSPENDED:
+                context.run(steps.close)
 
     def join(self, deadline: float) -> None:
         if self._reader and self._reader[1].source:
             self._reader[0].join(max(deadline - self.now(), 0))
+
+
+def _start_thread(context: Context, work: Callable[[], None]) -> Thread:
+    thread = Thread(target=context.run, args=[work], name="streamparse", daemon=True)
+    thread.start()
+    return thread
 
 
 class Turn(Iterator[Event]):
@@ -75,17 +92,14 @@ class Turn(Iterator[Event]):
 def run(
     client: Any,
     request: Mapping[str, Any] | Conversation,
-    tools: Mapping[str, Tool] | None = None,
+    tools: Tools | None = None,
     **options: Unpack[RunOptions],
 ) -> Iterator[Turn]:
     """Send requests and run `tools` for as long as the turn is iterated and not over.
 
-    `client` is an official SDK client or an httpx client. A tool is called as `function(call)`
-    and returns a string or blocks. Leaving the block closes the connection.
+    `client` is an official SDK client or an httpx client. `tools` is a dict from name to
+    `function(call)`, or a list of the SDK's tool objects. Leaving the block closes the connection.
     """
-    functions = tools.items() if isinstance(tools, Mapping) else ()
-    if names := [name for name, tool in functions if inspect.iscoroutinefunction(tool)]:
-        raise TypeError(f"async tools need arun: {', '.join(names)}")
     host = _ThreadHost()
     driver = Driver(host, client, request, tools, options)
     try:
@@ -95,3 +109,4 @@ def run(
         host.join(driver.linger_until)
         driver.hang_up()
         host.join(host.now() + _LONGEST_JOIN)
+        host.close_jobs()

@@ -80,7 +80,7 @@ class AISDKEncoder:
         return self._send(iter([{"type": "tool-output-denied", "toolCallId": call.id}]))
 
     def finish(self, conversation: Conversation | None = None) -> bytes:
-        """The last bytes. With `conversation`, calls that still wait become approval requests."""
+        """The last bytes. With `conversation`, deferred calls become approval requests."""
         return self._send(self._last_chunks(conversation)) + b"data: [DONE]\n\n"
 
     def _send(self, chunks: Iterator[JSONObject | msgspec.Struct]) -> bytes:
@@ -128,7 +128,7 @@ class AISDKEncoder:
     def _last_chunks(self, conversation: Conversation | None) -> Iterator[JSONObject]:
         if conversation and conversation.end_reason == "interrupted":
             self._ending = {"type": "abort"}
-        for call in conversation.calls_to_run if conversation else ():
+        for call in _needing_approval(conversation) if conversation else ():
             yield from self._show(call)
             yield {"type": "tool-approval-request", "approvalId": call.id, "toolCallId": call.id}
         yield from self._end_step()
@@ -199,6 +199,12 @@ class _TextDelta(msgspec.Struct, tag="text-delta", gc=False):
 class _InputDelta(msgspec.Struct, tag="tool-input-delta", rename="camel", gc=False):
     tool_call_id: str
     input_text_delta: str
+
+
+def _needing_approval(conversation: Conversation) -> list[ToolCall]:
+    """A loop of the user's own marks no call as deferred, so there all that wait count."""
+    elsewhere = {call.id for call in conversation.elsewhere}
+    return conversation.deferred or [c for c in conversation.calls_to_run if c.id not in elsewhere]
 
 
 def _frame(chunk: JSONObject | msgspec.Struct) -> bytes:

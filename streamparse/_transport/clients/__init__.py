@@ -11,10 +11,15 @@ from .sdk import SDKClient
 __all__ = ["Client", "adapt"]
 
 
-def adapt(client: Any, read_timeout: float | None, is_wanted: Callable[[], bool]) -> Client:
-    """Silence may last `read_timeout`. Once `is_wanted` is false, nothing more is sent."""
+def adapt(
+    client: Any, read_timeout: float | None, is_wanted: Callable[[], bool], open_telemetry: Any
+) -> Client:
+    """Silence may last `read_timeout`. Once `is_wanted` is false, nothing more is sent.
+
+    `open_telemetry` replaces an SDK client's option of that name, unless it is None.
+    """
     if hasattr(client, "messages"):
-        return SDKClient(client, read_timeout, is_wanted)
+        return SDKClient(client, read_timeout, is_wanted, open_telemetry)
     if hasattr(client, "build_request"):
         return HttpxClient(client, read_timeout, is_wanted)
     if hasattr(client, "ws_connect"):

@@ -1,31 +1,32 @@
 """A client of the official SDK, for any of its platforms, sync or async."""
 
 import inspect
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
 from ..._model.secrets import Headers
 from ..._model.wire import JSONObject
-from ..faults import bug_in
 from ..httpx_source import HttpxSource
 from ..source import Source
 from .client import NotWanted, check_headers, httpx_timeout
+from .sdk_copies import adjusted
 
 _CREDENTIALS = {"api_key": "x-api-key", "auth_token": "authorization"}
 
 
 class SDKClient:
     def __init__(
-        self, client: Any, read_timeout: float | None, is_wanted: Callable[[], bool]
+        self,
+        client: Any,
+        read_timeout: float | None,
+        is_wanted: Callable[[], bool],
+        open_telemetry: Any,
     ) -> None:
         self.is_async = hasattr(client, "__aenter__")
         self.retries_itself = client.max_retries > 0
         self._timeout, self._is_wanted = httpx_timeout(client.timeout, read_timeout), is_wanted
-        self._client = client
-        if self.retries_itself and _is_safe_to_copy(client):
-            self._client = client.with_middleware(_async_unwrap if self.is_async else _unwrap)
+        self._client = adjusted(client, open_telemetry)
 
     def headers(self) -> Headers:
         return [item for item in self._client.default_headers.items() if isinstance(item[1], str)]
@@ -72,35 +73,3 @@ def _watchful_timeout() -> Any:
             return super().__getattribute__(name)
 
     return WatchfulTimeout
-
-
-def _is_safe_to_copy(client: Any) -> bool:
-    """A copy lacks what was patched, and with middleware Bedrock skips frames that are damaged."""
-    kind = type(client)
-    is_plain = kind.__module__.partition(".")[0] == "anthropic" and hasattr(kind, "with_middleware")
-    if not is_plain or ("Bedrock" in kind.__name__ and not client.middleware):
-        return False
-    return all(
-        "create" not in vars(messages) for messages in (client.messages, client.beta.messages)
-    )
-
-
-@contextmanager
-def _raising_bugs_as_themselves() -> Iterator[None]:
-    """The SDK takes whatever a hook or a transport raises for a network fault, and retries it."""
-    try:
-        yield
-    except Exception as failure:
-        if (bug := bug_in(failure)) is None or bug is failure:
-            raise
-        raise bug from bug.__cause__
-
-
-def _unwrap(request: Any, call_next: Any) -> Any:
-    with _raising_bugs_as_themselves():
-        return call_next(request)
-
-
-async def _async_unwrap(request: Any, call_next: Any) -> Any:
-    with _raising_bugs_as_themselves():
-        return await call_next(request)
