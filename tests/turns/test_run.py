@@ -35,14 +35,18 @@ def test_tool_failures_become_results_and_only_tool_errors_speak(play, server, c
     def refuse(call):
         raise sp.ToolError("No such city.")
 
-    tools = {"crash": crash, "refuse": refuse, "odd": lambda call: 5}
+    tools = {"crash": crash, "refuse": refuse, "odd": lambda call: object()}
     calls = [w.call(n, name, name=name) for n, name in enumerate([*tools, "missing"])]
     server.replies = [w.reply(*calls, reason="tool_use"), HELLO]
     play(tools=tools)
     results = server.requests[1]["messages"][-1]["content"]
     assert all(result["is_error"] for result in results)
     assert [result["content"] for result in results] == [
-        *("The tool failed.", "No such city.", "The tool failed."),
+        *(
+            "The tool failed.",
+            "No such city.",
+            "The tool did run, but its result could not be sent.",
+        ),
         "There is no tool named 'missing'.",
     ]
     assert "hunter2" in caplog.text
