@@ -35,8 +35,8 @@ it, so they hold whichever run comes next, in whichever process:
 A run that has a `defer` function defers every new call, and releases those that the function lets
 pass, so a call is never free because nobody had time to ask. Nothing leads out of STARTED, so no
 call runs twice. A result, from a tool or from `deny`, ends the call and its permit in any state.
-A call is ELSEWHERE while the last run had `None` for its tool. An eager call is STARTED before it is
-ready, and loses its permit if it is dropped.
+A call is ELSEWHERE while the last run had `None` for its tool. An eager call is STARTED before it
+is ready, and loses its permit if it is dropped.
 """
 
 from enum import StrEnum, auto
