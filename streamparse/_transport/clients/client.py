@@ -12,6 +12,10 @@ from ..source import Source
 API_URL = "https://api.anthropic.com"
 PATH = "/v1/messages"
 _HTTPX_DEFAULT_SECONDS = 5.0
+_HEADER_ARGUMENTS = {
+    "workspace_id": "anthropic-workspace-id",
+    "user_profile_id": "anthropic-user-profile-id",
+}
 
 
 class Client(Protocol):
@@ -50,6 +54,9 @@ class Post(NamedTuple):
         if betas := body.pop("betas", None):
             earlier = given.get("anthropic-beta", "").replace(",", " ").split()
             headers["anthropic-beta"] = ",".join(dict.fromkeys([*earlier, *betas]))
+        for argument, name in _HEADER_ARGUMENTS.items():
+            if (value := body.pop(argument, None)) is not None:
+                headers[name] = value
         extra = body.pop("extra_headers", None) or {}
         headers |= {name.lower(): value for name, value in extra.items()}
         check_headers(given | headers)
