@@ -6,6 +6,7 @@ from typing import Any
 from .._decoding import strict_json
 from .._model.blocks import client_result
 from .._model.events import CallFinished, Event
+from .._model.files import encode_file, with_files
 from .._model.message import Message
 from .body import Body
 from .calls import CallTable
@@ -64,8 +65,8 @@ class Assembler:
             raise ValueError(f"no call with the id {tool_use_id!r} is open")
         if call.kind != "client":
             raise ValueError(f"the server runs {call.name} ({call.id}) and sends its result")
-        if isinstance(content, (str, list, tuple)):
-            content = strict_json.decode(strict_json.encode(content))  # a copy, in valid Unicode
+        if isinstance(content, (str, list, tuple)):  # a copy, in valid Unicode
+            content = strict_json.decode(strict_json.encode(with_files(content, encode_file)))
         result = client_result(call, content, is_error=bool(is_error), status=status)
         self.calls.answer(result)
         return CallFinished(call, result)

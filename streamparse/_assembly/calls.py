@@ -1,5 +1,6 @@
 """The table of open calls. It belongs to the conversation, so it outlives every response."""
 
+from collections.abc import Iterable
 from itertools import groupby, islice
 from typing import Literal
 
@@ -13,7 +14,7 @@ from .._model.wire import JSONObject, answered_id, call_kind, objects_in, withou
 class _Entry(Struct, gc=False):
     call: ToolCall
     age: int
-    state: Literal["tentative", "waiting", "running"]
+    state: Literal["tentative", "waiting", "running", "held"]
 
 
 class CallTable:
@@ -25,6 +26,7 @@ class CallTable:
         self._entries: dict[str, _Entry] = {}
         self._tentative: dict[str, _Entry] = {}
         self._to_restore: list[_Entry] = []
+        self._used_ids: set[str] | None = None
 
     def __len__(self) -> int:
         return len(self._entries)
@@ -39,9 +41,26 @@ class CallTable:
         return [call for call in waiting if call.kind == "client"]
 
     @property
+    def held(self) -> list[ToolCall]:
+        """The client calls from before a break, which wait to hear how the resumed turn ends."""
+        return [entry.call for entry in self._entries.values() if entry.state == "held"]
+
+    @property
     def tentative(self) -> list[ToolCall]:
         """The open calls that the current response made."""
         return [entry.call for entry in self._tentative.values()]
+
+    @property
+    def known_ids(self) -> int:
+        """How many ids there were before the current response."""
+        return len(self._used_ids or ()) or len(self._entries) - len(self._tentative)
+
+    def remember_ids(self) -> None:
+        """From now on an id stays taken after its call has closed, as it does in a history."""
+        self._used_ids = set()
+
+    def knows(self, call_id: str) -> bool:
+        return call_id in self._entries or call_id in (self._used_ids or ())
 
     def latest_ids(self, most: int) -> list[str]:
         return [*islice(reversed(self._entries), most)][::-1]
@@ -88,7 +107,14 @@ class CallTable:
         elif entry := self._entries.get(result.tool_use_id):
             entry.state = "running"
 
-    def commit(self) -> None:
+    def hold(self, calls: list[ToolCall], is_held: bool = True) -> None:
+        for call in calls:
+            self._entries[call.id].state = "held" if is_held else "waiting"
+
+    def commit(self, used_ids: Iterable[str] = ()) -> None:
+        """`used_ids` are of the calls, open or not, that join the history."""
+        if self._used_ids is not None:
+            self._used_ids.update(used_ids)
         for entry in self._tentative.values():
             if entry.state == "tentative":
                 entry.state = "waiting"
@@ -108,12 +134,14 @@ class CallTable:
 
     def load(self, messages: list[JSONObject]) -> None:
         """Open the calls that a request's `messages` leave unanswered."""
+        used_ids: list[str] = []
         for _, turn in groupby(messages, key=lambda message: message.get("role")):
             blocks = [block for message in turn for block in objects_in(message.get("content"))]
+            used_ids += [wire["id"] for wire in blocks if call_kind(wire)]
             for wire in without_voided(blocks):
                 block = block_from_wire(wire) if call_kind(wire) or answered_id(wire) else None
                 if isinstance(block, ToolCall):
                     self.open(block)
                 elif isinstance(block, ToolResult):
                     self.answer(block)
-        self.commit()
+        self.commit(used_ids)

@@ -1,13 +1,15 @@
 """`check_request`: find what the API would refuse, before sending it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from .._model.message import plain_history
-from .._model.wire import plain
+from .._model.rules import is_claude
+from .._model.wire import JSONObject, plain
+from .cache_marks import MARKED_SETTINGS, MOST_MARKS, marks_in, marks_in_settings
 from .check_messages import check_messages
 from .check_tools import check_tools
-from .problems import Problem
+from .problems import Problem, error, newer_version
 from .settings import given_keys
 
 
@@ -21,8 +23,22 @@ def check_request(request: Mapping[str, Any], *, zdr: bool = False) -> list[Prob
         body |= extra
     listed = body.get("messages")
     messages = plain_history(
-        message if isinstance(message, dict) or hasattr(message, "content") else {}
+        message if isinstance(message, dict) or hasattr(message, "role") else {}
         for message in (listed if isinstance(listed, (list, tuple)) else ())
     )
-    body["tools"] = plain(body.get("tools"))
-    return [*check_messages(messages, body), *check_tools(body["tools"], zdr)]
+    body |= {key: plain(body.get(key)) for key in MARKED_SETTINGS}
+    return [
+        *check_messages(messages, body),
+        *check_tools(body["tools"], zdr),
+        *_check_settings(messages, body),
+    ]
+
+
+def _check_settings(messages: list[JSONObject], body: JSONObject) -> Iterator[Problem]:
+    marks = [*marks_in_settings(body.get), *marks_in(messages, "messages")]
+    if len(marks) > MOST_MARKS:
+        text = f"The request has {len(marks)} cache marks, and may have {MOST_MARKS}."
+        yield error("too_many_cache_marks", marks[MOST_MARKS], text, "Remove the earliest.")
+    for key in ("temperature", "top_p", "top_k") if is_claude(body.get("model")) else ():
+        if body.get(key) is not None:
+            yield newer_version("sampling_setting", key, f"`{key}`")

@@ -4,21 +4,37 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import NamedTuple
 
+from .._model.rules import (
+    ACCUMULATOR_KEYS,
+    broken_rule,
+    holds_more_than_text,
+    is_blank,
+    is_claude,
+    why_malformed,
+    why_not_last,
+)
 from .._model.wire import (
-    THINKING_TYPES,
+    RESULT_BLOCKS,
     JSONObject,
     answered_id,
     call_kind,
+    is_result_block,
     nested,
     nested_text,
     objects_in,
+    role_of,
+    text_block,
     unanswered_ids,
-    why_refused,
 )
+from .call_ids import is_legal_id
 from .check_tools import brings_code_execution
-from .problems import Problem, error
+from .problems import Problem, error, newer_version
+from .system_messages import misplaced
 
-_ACCUMULATOR_KEYS = ("index", "partial_json", "parsed_output", "family")
+ROLES = ("user", "assistant", "system")
+_EXCUSED_BY_TOKEN = ("empty_text", "unsigned_thinking", "illegal_id")
+_RENAME = "Rename the call and its result."
+_FROM_CODE = "Code made this call."
 _CODE_TOOLS = ("code_execution", "bash_code_execution", "text_editor_code_execution")
 _OTHER_SERVER_TOOLS = ("web_search", "web_fetch", "advisor", "tool_search_tool_")
 
@@ -44,28 +60,70 @@ def check_messages(messages: list[JSONObject], request: JSONObject) -> Iterator[
     return problems
 
 
-def _check_history(messages: list[JSONObject], request: JSONObject) -> Iterator[Problem]:
+def check_pairs(messages: list[JSONObject]) -> Iterator[Problem]:
+    """Only the problems of results and of client calls, whatever else the request holds."""
     turns = list(_turns(messages))
+    yield from _check_client_calls(turns, is_resuming=False)
+    yield from _check_server_results(turns)
+
+
+def is_late_summary(block: JSONObject, path: str) -> bool:
+    is_signed = block.get("type") == "compaction" and bool(block.get("signature"))
+    return is_signed and path != "messages.0.content.0"
+
+
+def _check_history(messages: list[JSONObject], request: JSONObject) -> Iterator[Problem]:
+    turns, for_claude = list(_turns(messages)), is_claude(request.get("model"))
     is_resuming = bool(nested(request, "resumption", "token"))
-    for position, message in enumerate(messages):
-        is_prefill = position == len(messages) - 1 and message.get("role") == "assistant"
-        if (
-            message.get("content") in ("", [])
-            and message.get("role") != "system"
-            and not is_prefill
-        ):
-            path = f"messages.{position}.content"
-            yield error("empty_message", path, "The message has no content.", "Remove it.")
-    for turn in turns:
-        for path, block in turn.blocks:
-            yield from _check_block(path, block, request)
-    if turns and turns[-1].role == "assistant" and not is_resuming:
-        for path, block in turns[-1].blocks[-1:]:
-            if block.get("type") in THINKING_TYPES:
-                yield error("final_thinking", path, "The history ends in thinking.", "Remove it.")
+    ending = turns[-1].blocks if turns and turns[-1].role == "assistant" else []
+    excused = {path for path, _ in ending} if is_resuming else set()
+    of_blocks = [
+        problem
+        for role, blocks in turns
+        for path, block in blocks
+        for problem in _check_block(path, block, role, request, for_claude)
+        if not (problem.code in _EXCUSED_BY_TOKEN and path in excused)
+    ]
+    of_pairs: list[Problem] = []
     if nested(request, "thread", "type") != "continue":  # else the calls are on the server
-        yield from _check_client_calls(turns, is_resuming)
-        yield from _check_server_calls(turns, request)
+        of_pairs += _check_client_calls(turns, is_resuming)
+        of_pairs += [*_check_server_results(turns), *_check_server_calls(turns, request)]
+    not_text = {problem.path for problem in of_pairs if problem.code == "result_not_text"}
+    yield from _check_each_message(messages)
+    yield from (p for p in of_blocks if p.code != "result_not_blocks" or p.path not in not_text)
+    for path, block in ending[-1:] if not is_resuming else ():
+        if code := why_not_last(block):
+            what = "thinking" if code == "final_thinking" else "white space"
+            yield error(code, path, f"The history ends in {what}.", "Remove it.")
+    yield from _check_ids(turns)
+    for position in misplaced(messages, for_claude):
+        text = "A system message follows the user's, and only the assistant's may follow it."
+        mend = "Move it, or put its text in the request's `system`."
+        yield error("misplaced_system", f"messages.{position}", text, mend)
+    yield from of_pairs
+
+
+def _check_each_message(messages: list[JSONObject]) -> Iterator[Problem]:
+    for position, message in enumerate(messages):
+        path, content = f"messages.{position}.content", message.get("content")
+        if (role := role_of(message)) not in ROLES:
+            continue
+        is_prefill = position == len(messages) - 1 and role == "assistant"
+        has_empty_text = any(block.get("text") == "" for block in objects_in(content))
+        if is_blank(content) and not (is_prefill or has_empty_text or message.get("output_config")):
+            yield error("empty_message", path, "The message has no content.", "Remove it.")
+        for at, item in enumerate(content if isinstance(content, list) else ()):
+            if why := why_malformed(item, role):
+                yield error("not_a_block", f"{path}.{at}", f"It is no block: {why}.", "Mend it.")
+
+
+def _check_ids(turns: list[_Turn]) -> Iterator[Problem]:
+    seen: set[str] = set()
+    for path, block in (placed for turn in turns for placed in turn.blocks):
+        if call_kind(block):
+            if block["id"] in seen:
+                yield error("repeated_id", path, f"Two calls have the id {block['id']!r}.", _RENAME)
+            seen.add(block["id"])
 
 
 def _turns(messages: list[JSONObject]) -> Iterator[_Turn]:
@@ -80,29 +138,43 @@ def _turns(messages: list[JSONObject]) -> Iterator[_Turn]:
                 ]
                 placed += [_Placed(f"{path}.{at}", block) for at, block in numbered]
             elif content:
-                placed.append(_Placed(path, {"type": "text", "text": content}))
+                placed.append(_Placed(path, text_block(content)))
         yield _Turn(role, placed)
 
 
-def _check_block(path: str, block: JSONObject, request: JSONObject) -> Iterator[Problem]:
+def _check_block(
+    path: str, block: JSONObject, role: str | None, request: JSONObject, for_claude: bool
+) -> Iterator[Problem]:
     kind = block.get("type")
-    if code := why_refused(block):
-        yield error(code, path, f"The API refuses an {code.replace('_', ' ')} block.", "Remove it.")
-    if kind == "compaction" and block.get("signature") and path != "messages.0.content.0":
+    if rule := broken_rule(block, for_claude):
+        if rule.code == "extra_key":
+            for key in filter(block.__contains__, ACCUMULATOR_KEYS):
+                yield error(rule.code, f"{path}.{key}", rule.text, rule.advice)
+        elif rule.code == "result_not_blocks" and _may_be_new_blocks(block["content"]):
+            yield Problem("warning", rule.code, path, rule.text, rule.advice)
+        else:
+            yield error(rule.code, path, rule.text, rule.advice)
+    if call_kind(block) and not is_legal_id(block["id"], for_claude):
+        yield error("illegal_id", path, "An id is made of letters, digits, `_` and `-`.", _RENAME)
+    if is_late_summary(block, path):
         mend = "Remove the messages that it summarises."
         yield error("late_compaction", path, "A signed summary must be the first block.", mend)
-    if call_kind(block) and not isinstance(block.get("input"), dict):
-        yield error("input_not_object", path, "The input is no object.", "Send it parsed.")
-    if kind == "tool_result" and block.get("status") and block.get("is_error"):
-        yield error("status_with_error", path, "It has status and is_error.", "Keep one.")
+    if for_claude and (role, kind) == ("assistant", "document"):
+        yield newer_version("assistant_document", path, "a document in an assistant message")
+    if for_claude and (role, kind) == ("user", "text") and block.get("citations"):
+        yield newer_version("user_citations", f"{path}.citations", "citations on a user's text")
     if kind == "tool_result" and block.get("status") == "running":
         types = [nested_text(tool, "type") or "" for tool in objects_in(request.get("tools"))]
         if not any(name.startswith("wait_") for name in types):
             mend = "Declare the wait_20261101 tool."
             yield error("running_without_wait", path, "A running call needs the wait tool.", mend)
-    if kind in ("text", *THINKING_TYPES) or call_kind(block):
-        for key in filter(block.__contains__, _ACCUMULATOR_KEYS):
-            yield error("extra_key", f"{path}.{key}", "The API refuses this key.", "Remove it.")
+
+
+def _may_be_new_blocks(content: object) -> bool:
+    items = content if isinstance(content, list) else [None]
+    return all(
+        is_result_block(i) or nested_text(i, "type") not in (None, *RESULT_BLOCKS) for i in items
+    )
 
 
 def _check_client_calls(turns: list[_Turn], is_resuming: bool) -> Iterator[Problem]:
@@ -124,9 +196,11 @@ def _check_client_calls(turns: list[_Turn], is_resuming: bool) -> Iterator[Probl
                     yield error(
                         "result_after_text", path, "The result follows other content.", mend
                     )
-                kinds = [item.get("type") for item in objects_in(block.get("content"))]
-                if nested(call.block, "caller", "tool_id") and kinds != ["text"] * len(kinds):
-                    yield error("result_not_text", path, "Code made this call.", "Send text only.")
+                if nested(call.block, "caller", "tool_id"):
+                    if holds_more_than_text(block):
+                        yield error("result_not_text", path, _FROM_CODE, "Send text only.")
+                    if block.get("status") == "running":
+                        yield error("running_from_code", path, _FROM_CODE, "Send its last result.")
             elif call_id not in running:
                 text = f"No client call {call_id!r} waits in the message before."
                 yield error("result_without_call", path, text, "Remove it, or restore its call.")
@@ -142,21 +216,27 @@ def _unanswered(call: _Placed) -> Problem:
     return error("call_without_result", call.path, text, "Add its tool_result, or remove the call.")
 
 
+def _check_server_results(turns: list[_Turn]) -> Iterator[Problem]:
+    due: set[str] = set()
+    for path, block in (p for role, blocks in turns if role == "assistant" for p in blocks):
+        if call_kind(block) not in (None, "client"):
+            due.add(block["id"])
+        elif (call_id := answered_id(block)) in due:
+            due.remove(call_id)
+        elif call_id is not None:
+            text = f"No server call {call_id!r} waits for this result."
+            yield error("result_without_call", path, text, "Remove it, or restore its call.")
+
+
 def _check_server_calls(turns: list[_Turn], request: JSONObject) -> Iterator[Problem]:
     every = [block for turn in turns for _, block in turn.blocks]
     never_answered = unanswered_ids(every)
     parents = {nested_text(block, "caller", "tool_id") for block in every}
-    seen: set[str] = set()
     waiting: list[_Placed] = []
     for role, blocks in turns:
         for path, block in blocks:
-            if call_kind(block):
-                seen.add(block["id"])
-                if call_kind(block) != "client" and block["id"] in never_answered:
-                    waiting.append(_Placed(path, block))
-            elif role == "assistant" and (call_id := answered_id(block)) and call_id not in seen:
-                text = f"No call {call_id!r} comes before this result."
-                yield error("result_without_call", path, text, "Remove it, or restore its call.")
+            if call_kind(block) not in (None, "client") and block["id"] in never_answered:
+                waiting.append(_Placed(path, block))
         others = [path for path, block in blocks if block.get("type") != "tool_result"]
         if role == "user" and waiting and others:
             yield from _orphaned(waiting, others[0], has_results=len(others) < len(blocks))

@@ -1,21 +1,21 @@
 """What a conversation keeps, and how responses, results and the user change it."""
 
+from collections.abc import Sequence
 from typing import Any
 
-from msgspec.structs import replace
-
 from .._assembly.assembler import Assembler
-from .._model.blocks import ToolCall, ToolResult, block_from_wire, client_result
-from .._model.events import CallDropped, DropReason, Event, Failed
-from .._model.message import Message, plain_history
+from .._model.blocks import ToolCall, ToolResult, block_from_wire
+from .._model.events import CallDropped, CallReady, DropReason, Event, Failed
+from .._model.message import Message, reply_blocks
 from .._model.stops import meaning_of
-from .._model.wire import JSONObject, answered_id, call_kind, nested, plain
+from .._model.wire import JSONObject, answered_id, call_kind, plain, unanswered_ids
+from .given import given_result, given_user_message, in_valid_unicode
 from .history import History
+from .mending import mend
 from .settings import Settings
 from .states import Act, Permit, Permits
 
 _CANCELLED = "The user stopped the turn before this call gave a result."
-_NOT_RUN = "This call was not run, because its response ended early. Call again if it is needed."
 _DENIED = "The user denied this call, so it was not run."
 STOPPED_WHILE_RUNNING = "The tool was stopped while it ran, and may have taken effect."
 
@@ -23,20 +23,33 @@ STOPPED_WHILE_RUNNING = "The tool was stopped while it ran, and may have taken e
 class Ledger:
     """It takes no lock, and knows of no run. `Conversation` sees to both."""
 
-    def __init__(self, assembler: Assembler, settings: Settings, history: History) -> None:
+    def __init__(
+        self,
+        assembler: Assembler,
+        settings: Settings,
+        history: History,
+        responses: Sequence[Message] = (),
+    ) -> None:
+        settings.request = in_valid_unicode(settings.request)
+        settings.mend()
+        history.for_claude = settings.is_for_claude(responses[-1] if responses else None)
+        mend(history, settings.is_resuming)
         self.assembler = assembler
         self.settings = settings
         self.history = history
-        self.responses: list[Message] = []
+        self.responses = list(responses)
         self.end_reason: str | None = None
         self.permits = Permits({})
         self.unsaved: JSONObject = {}
         """The request's options that are objects of the client's."""
         self._calls = assembler.calls
+        self._calls.remember_ids()
         self._calls.load(plain(history.messages))
         for wire in [*history.results.values(), *history.updates.values()]:
             if isinstance(result := block_from_wire(wire), ToolResult):
                 self._calls.answer(result)
+        if settings.is_resuming:
+            self._calls.hold(self._calls.to_run)
         assembler.on_message_end = self._message_ended
 
     def calls_with(self, *permits: Permit) -> list[ToolCall]:
@@ -54,8 +67,8 @@ class Ledger:
         if missing := self._calls.to_run:
             raise ValueError(f"{names(missing)} without a result: call add_result first")
         self._place_results()
-        self.history.place_updates()
-        return self.settings.build(self.history.messages.copy()) | self.unsaved
+        messages = self.history.to_send(self.settings.room_for_marks, self.settings.is_resuming)
+        return self.settings.build(messages) | self.unsaved
 
     def copy_of(self, request: JSONObject) -> JSONObject:
         return {k: v if k in self.unsaved else plain(v) for k, v in request.items()}
@@ -66,8 +79,8 @@ class Ledger:
         history, call = self.history, self._calls.get(call_id)
         if self._calls.is_tentative(call_id):
             raise ValueError(f"the response that makes the call {call_id!r} is not whole yet")
-        if call and call.parent_id and not _is_text(content):
-            raise ValueError(f"{call.name} was called from code, so its result must be text")
+        if call:
+            content = given_result(call, content, is_error, status)
         is_update = self._calls.is_running(call_id) and call_id not in history.results
         finished = self.assembler.add_result(call_id, content, is_error, status)
         (history.updates if is_update else history.results)[call_id] = finished.result.to_dict()
@@ -95,25 +108,27 @@ class Ledger:
             self.set_end_reason("interrupted")
             if self.responses and self.responses[-1].cut and not self.settings.get("compaction"):
                 self._keep_cut(self.responses[-1], out)
+            self._give_up_resuming(out)
             self.settings.drop_single_use_keys()
         self._cancel_calls(out)
         return _with_failed_last(out)
 
     def add_user(self, content: Any, cancel_calls: bool) -> list[Event]:
-        content = plain_history([{"content": content}])[0]["content"]
-        if not content or not isinstance(content, (str, list)):
-            raise ValueError("a user message is a string or a list of blocks, and is not empty")
-        waiting = [call for call in self._calls.pending if not self._calls.is_running(call.id)]
+        message, held = given_user_message(content), self._calls.held
+        waiting = [
+            c for c in self._calls.pending if not (self._calls.is_running(c.id) or c in held)
+        ]
         if waiting and self.end_reason is None and not cancel_calls:
             raise ValueError(
                 f"{names(waiting)} still open: finish the turn, or pass cancel_calls=True"
             )
         out = self.assembler.abort()
+        self._give_up_resuming(out)
         if cancel_calls:
             self._cancel_calls(out)
         else:
             self._drop(self.history.remove_open_server_calls(), "stop_reason", out)
-        self.history.add_user(content)
+        self.history.add_user(message)
         self.settings.begin_turn()
         self.responses = []
         self.set_end_reason(None)
@@ -138,8 +153,11 @@ class Ledger:
         stop, history = meaning_of(message.stop_reason), self.history
         self._place_results()  # in case this response was fed without asking for its request
         is_compaction_request = bool(self.settings.get("compaction"))
+        was_resuming = self.settings.is_resuming
         self.settings.follow(message)
+        history.for_claude = self.settings.is_for_claude(message)
         if stop.discards:
+            history.add_reply([], was_resuming)
             history.remove_open_server_calls()
             self._drop(
                 {call.id for call in self._calls.pending if call.kind != "client"},
@@ -149,7 +167,9 @@ class Ledger:
         elif is_compaction_request:
             self._replace_history(message, out)
         else:
-            self._keep_whole(message, out)
+            self._keep_whole(message, was_resuming, out)
+        if was_resuming and not self.settings.is_resuming:
+            self._settle_held_calls(message, out)
         goes_on = (
             self.settings.is_resuming
             or (stop.continues and not is_compaction_request)
@@ -157,26 +177,55 @@ class Ledger:
         )
         self.set_end_reason(None if goes_on else message.stop_reason)
 
-    def _keep_whole(self, message: Message, out: list[Event]) -> None:
+    def _keep_whole(self, message: Message, was_resuming: bool, out: list[Event]) -> None:
         history, is_resuming = self.history, self.settings.is_resuming
-        # A token is only good with all the complete blocks, so dropped calls stay and are answered.
-        sendable = replace(message, stop_reason="tool_use") if is_resuming else message
-        blocks = sendable.to_param()["content"]
-        self._drop(history.add_reply(blocks), "fallback", out)
-        kept_ids = {block["id"] for block in blocks if call_kind(block) == "client"}
-        for call in message.content if kept_ids else ():
-            if isinstance(call, ToolCall) and call.id in kept_ids:
-                if call.raw_input is not None:
-                    history.results[call.id] = call.invalid_input_result()
-                elif is_resuming:
-                    history.results[call.id] = client_result(
-                        call, _NOT_RUN, is_error=True
-                    ).to_dict()
+        blocks = reply_blocks(message, is_resuming)
+        self._drop(history.add_reply(blocks, was_resuming, is_resuming), "fallback", out)
+        kept_ids = {block["id"] for block in blocks if call_kind(block) and block["name"]}
+        kept_ids &= unanswered_ids(blocks)
+        calls = [b for b in message.content if isinstance(b, ToolCall) and b.id in kept_ids]
+        for call in calls:
+            if call.raw_input is not None:
+                history.results[call.id] = call.invalid_input_result()
+        if is_resuming:
+            self._hold([call for call in calls if call.raw_input is None], out)
+
+    def _hold(self, calls: list[ToolCall], out: list[Event]) -> None:
+        """The parser has dropped the client's calls, not knowing that their response goes on."""
+        for call in calls:
+            self._calls.open(call)
+        self._calls.commit()
+        self._calls.hold(self._calls.to_run)
+        ids = {call.id for call in calls}
+        out[:] = [e for e in out if not (type(e) is CallDropped and e.call.id in ids)]
+
+    def _settle_held_calls(self, message: Message, out: list[Event]) -> None:
+        """The resumed response has ended, and its stop reason decides for all of its parts."""
+        held, later = self._calls.held, self._calls.to_run
+        if message.stop_reason == "tool_use" or later:
+            self._calls.hold(held, is_held=False)
+            ready = (at for at, e in enumerate(out) if type(e) is CallReady and e.call in later)
+            first = next(ready, len(out))
+            out[first:first] = map(CallReady, held)
+        else:
+            self._remove_held_calls("stop_reason", out)
+
+    def _give_up_resuming(self, out: list[Event]) -> None:
+        if self.settings.is_resuming:
+            self.settings.drop_token()
+            self.history.add_reply([], was_resuming=True)  # what only a token excused is mended
+            self._remove_held_calls("cancelled", out)
+
+    def _remove_held_calls(self, reason: DropReason, out: list[Event]) -> None:
+        ids = {call.id for call in self._calls.held}
+        self.history.remove_calls(ids, self.history.reply_start())
+        self._drop(ids, reason, out)
 
     def _keep_cut(self, message: Message, out: list[Event]) -> None:
-        blocks = message.to_param()["content"]
+        history, blocks = self.history, reply_blocks(message)
+        history.for_claude = self.settings.is_for_claude(message)
         self._place_results()
-        self._drop(self.history.add_reply(blocks), "fallback", out)
+        self._drop(history.add_reply(blocks, self.settings.is_resuming), "fallback", out)
         self.settings.note_container(message)
         for call_id in filter(None, map(answered_id, blocks)):
             self._calls.remove(call_id)  # the failure had opened it again
@@ -185,7 +234,8 @@ class Ledger:
         """On-demand compaction: the summary, if one came, stands for all that was sent."""
         blocks = message.to_param()["content"]
         if any(block["type"] == "compaction" and block.get("content") for block in blocks):
-            self.history = History([{"role": "assistant", "content": blocks}])
+            self.history = History([], for_claude=self.history.for_claude)
+            self.history.add_reply(blocks)
             self._drop({call.id for call in self._calls.pending}, "stop_reason", out)
 
     def _cancel_calls(self, out: list[Event]) -> None:
@@ -208,11 +258,6 @@ class Ledger:
 
 def _with_failed_last(events: list[Event]) -> list[Event]:
     return sorted(events, key=lambda event: type(event) is Failed)
-
-
-def _is_text(content: Any) -> bool:
-    blocks = plain(content) if isinstance(content, (list, tuple)) else ()
-    return all(nested(block, "type") == "text" for block in blocks)
 
 
 def names(calls: list[ToolCall]) -> str:

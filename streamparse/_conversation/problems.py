@@ -17,3 +17,8 @@ class Problem(Struct, frozen=True):
 
 def error(code: str, path: str, text: str, mend: str) -> Problem:
     return Problem("error", code, path, text, mend)
+
+
+def newer_version(code: str, path: str, what: str) -> Problem:
+    text = f"API version 2026-10-21, which the SDK sends, refuses {what}."
+    return Problem("warning", code, path, text, "Remove it, or send version 2023-06-01.")

@@ -7,15 +7,17 @@ from msgspec import Struct
 from msgspec.structs import astuple
 
 from .blocks import Block, TextBlock, ToolCall, ToolResult
+from .files import Reader, skip_file, with_files
+from .rules import is_claude, mended_blocks
 from .stops import meaning_of
 from .wire import (
+    THINKING_TYPES,
     JSONObject,
     nested_text,
     objects_in,
     plain,
+    without_blocks,
     without_calls,
-    without_final_thinking,
-    without_refused,
     without_voided,
 )
 
@@ -64,41 +66,54 @@ class Message(Struct, frozen=True):
         Voided and cut calls are left out. A client call with invalid input stays, and must be
         answered with its `invalid_input_result()`.
         """
-        blocks = [block.to_dict() for block in self._without_repeated_calls()]
-        for block in blocks:
-            for citation in objects_in(block.get("citations")):
-                citation.pop("file_id", None)  # the one field that requests do not have
-        blocks = without_calls(without_voided(blocks), self._dropped_ids())
-        blocks = without_refused(blocks)
-        stop = meaning_of(self.stop_reason)
-        if (self.cut or stop.cuts or stop.continues) and not self.resumption_token:
-            blocks = without_refused(without_final_thinking(blocks))
-        return {"role": "assistant", "content": blocks}
+        content = mended_blocks(reply_blocks(self), is_claude(self.model))
+        return {"role": "assistant", "content": content}
 
-    def _without_repeated_calls(self) -> list[Block]:
-        blocks: list[Block] = []
-        open_ids: set[str] = set()
-        for block in self.content:
-            if isinstance(block, ToolCall):
-                if block.id in open_ids:
-                    continue
-                open_ids.add(block.id)
-            elif isinstance(block, ToolResult):
-                open_ids.discard(block.tool_use_id)
-            blocks.append(block)
-        return blocks
 
-    def _dropped_ids(self) -> set[str]:
-        answered = {block.tool_use_id for block in self.content if isinstance(block, ToolResult)}
-        calls = [block for block in self.content if isinstance(block, ToolCall)]
-        return {call.id for call in calls if call.id not in answered and not self._keeps(call)}
+def reply_blocks(message: Message, is_resuming: bool = False) -> list[JSONObject]:
+    """The blocks that count, not yet mended. With a token, so do the complete client calls."""
+    blocks = [block.to_dict() for block in message.content]
+    for block in blocks:
+        for citation in objects_in(block.get("citations")):
+            citation.pop("file_id", None)  # the one field that requests do not have
+    blocks = without_voided(without_blocks(blocks, _repeated_calls(message)))
+    blocks = without_calls(blocks, _dropped_ids(message, is_resuming))
+    stop = meaning_of(message.stop_reason)
+    if message.resumption_token:
+        if blocks and blocks[-1]["type"] == "thinking" and not blocks[-1].get("signature"):
+            blocks.pop()  # it was cut
+    elif message.cut or stop.cuts or stop.continues:
+        while blocks and (blocks[-1]["type"] in THINKING_TYPES or blocks[-1].get("text") == ""):
+            blocks.pop()
+    return blocks
 
-    def _keeps(self, call: ToolCall) -> bool:
-        if self.cut or self.stop_reason is None:
+
+def _repeated_calls(message: Message) -> set[int]:
+    repeats: set[int] = set()
+    open_ids: set[str] = set()
+    for at, block in enumerate(message.content):
+        if isinstance(block, ToolCall):
+            if block.id in open_ids:
+                repeats.add(at)
+            open_ids.add(block.id)
+        elif isinstance(block, ToolResult):
+            open_ids.discard(block.tool_use_id)
+    return repeats
+
+
+def _dropped_ids(message: Message, is_resuming: bool) -> set[str]:
+    def is_kept(call: ToolCall) -> bool:
+        if message.cut or message.stop_reason is None:
             return False
-        if call.kind == "client":
-            return meaning_of(self.stop_reason).runs_calls
-        return call.raw_input is None
+        if call.kind != "client":
+            return call.raw_input is None
+        if is_resuming:
+            return call.raw_input is None or call is not message.content[-1]
+        return meaning_of(message.stop_reason).runs_calls
+
+    answered = {block.tool_use_id for block in message.content if isinstance(block, ToolResult)}
+    calls = [block for block in message.content if isinstance(block, ToolCall)]
+    return {call.id for call in calls if call.id not in answered and not is_kept(call)}
 
 
 def message_from_wire(
@@ -113,18 +128,21 @@ def message_from_wire(
     return Message(id, model, content, stop_reason, usage, extra, cut, request_id)
 
 
-def plain_history(messages: Iterable[Any]) -> list[JSONObject]:
+def plain_history(messages: Iterable[Any], read: Reader = skip_file) -> list[JSONObject]:
     """A copy of a request's `messages` as dicts, which may hold the SDK's objects or ours."""
-    return plain([_as_param(message) for message in messages])
+    return plain([with_files(_as_param(message), read) for message in messages])
 
 
 def _as_param(message: Any) -> JSONObject:
     if isinstance(message, Message):
         message = message.to_param()
     is_dict = isinstance(message, dict)
+    if not is_dict and not hasattr(message, "role"):
+        raise TypeError(f"a message has a role and content, and is no {type(message).__name__}")
     param: JSONObject = message if is_dict else {"role": message.role, "content": message.content}
     content = param.get("content")
-    if isinstance(content, (str, dict)) or not isinstance(content, Iterable):
+    is_single = isinstance(content, (str, dict)) or hasattr(content, "read")
+    if is_single or not isinstance(content, Iterable):
         return param
     blocks = [block.to_dict() if isinstance(block, Block) else block for block in content]
     return {**param, "content": blocks}

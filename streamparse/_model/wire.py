@@ -1,6 +1,7 @@
 """What the API's plain dicts mean: which are calls, which are results, which may go back."""
 
 from collections.abc import Container, Iterable, Iterator
+from itertools import pairwise
 from typing import Any, Literal, TypeAlias, TypeVar
 
 import msgspec
@@ -33,10 +34,12 @@ def sdk_to_dict(value: Any) -> Any:
     if hasattr(value, "model_dump"):
         added = getattr(value, "__api_exclude__", None)
         return value.model_dump(mode="json", by_alias=True, exclude_unset=True, exclude=added)
-    if isinstance(value, Iterator):
-        return list(value)
     if hasattr(value, "to_dict"):  # the SDK's decorated tools
         return value.to_dict()
+    if hasattr(value, "read") or hasattr(value, "__fspath__"):
+        raise TypeError("a file or a path can be sent only as the data of a base64 source")
+    if isinstance(value, Iterator):
+        return list(value)
     raise TypeError(f"{type(value).__name__} is neither JSON nor an SDK object")
 
 
@@ -61,6 +64,19 @@ def objects_in(value: Any) -> list[JSONObject]:
     if not isinstance(value, (list, tuple)):
         return []
     return [item for item in value if isinstance(item, dict)]
+
+
+def text_block(text: str) -> JSONObject:
+    return {"type": "text", "text": text}
+
+
+def role_of(message: JSONObject) -> str | None:
+    return nested_text(message, "role")
+
+
+def blocks_of(message: JSONObject) -> list[JSONObject]:
+    content = message.get("content")
+    return [text_block(content)] if isinstance(content, str) else objects_in(content)
 
 
 def is_content(value: Any) -> bool:
@@ -103,15 +119,37 @@ def unanswered_ids(blocks: list[JSONObject]) -> set[str]:
     return {block["id"] for block in blocks if call_kind(block) and block["id"] not in answered}
 
 
+def without_blocks(blocks: list[JSONObject], gone: set[int]) -> list[JSONObject]:
+    """Leave out the blocks at these positions, and the thinking that the gap would spoil.
+
+    To the API, signed thinking has been modified if a call has left from between two blocks of
+    it, or if they have become neighbours.
+    """
+    if not gone:
+        return blocks
+    kept = {at: block for at, block in enumerate(blocks) if at not in gone}
+    signed = [at for at, block in kept.items() if _is_signed(block)]
+    for before, after in pairwise(signed):
+        lost = [blocks[at] for at in range(before + 1, after) if at in gone]
+        if lost and (len(lost) == after - before - 1 or any(map(call_kind, lost))):
+            # A turn that goes on needs its first thinking, and all before the gap is unchanged.
+            goes_on = unanswered_ids(list(kept.values()))
+            for at in signed[signed.index(after) if goes_on else 0 :]:
+                del kept[at]
+            break
+    return list(kept.values())
+
+
 def without_calls(blocks: Iterable[JSONObject], ids: Container[str | None]) -> list[JSONObject]:
     """Leave out these calls. What they called in turn stays, but no longer names its caller."""
-    return [
+    every = [
         {key: value for key, value in block.items() if key != "caller"}
         if nested_text(block, "caller", "tool_id") in ids
         else block
         for block in blocks
-        if not (call_kind(block) and block["id"] in ids)
     ]
+    gone = {at for at, block in enumerate(every) if call_kind(block) and block["id"] in ids}
+    return without_blocks(every, gone)
 
 
 def without_voided(blocks: list[JSONObject]) -> list[JSONObject]:
@@ -128,27 +166,6 @@ def without_voided(blocks: list[JSONObject]) -> list[JSONObject]:
     return without_calls(declined, unanswered_ids(blocks)) + blocks[last:]
 
 
-def without_refused(blocks: list[JSONObject]) -> list[JSONObject]:
-    """Leave out the blocks that the API sends but answers with a 400 when they come back."""
-    kept = [block for block in blocks if not why_refused(block)]
-    is_blank = all(block.get("type") == "text" and block["text"].isspace() for block in kept)
-    return [] if is_blank else kept
-
-
-def without_final_thinking(blocks: list[JSONObject]) -> list[JSONObject]:
-    """The last message of a request may not end in thinking."""
-    end = len(blocks)
-    while end and blocks[end - 1].get("type") in THINKING_TYPES:
-        end -= 1
-    return blocks[:end]
-
-
-def why_refused(block: JSONObject) -> str | None:
-    match block.get("type"):
-        case "text" if not nested_text(block, "text"):
-            return "empty_text"
-        case "thinking" if not block.get("signature"):
-            return "unsigned_thinking"
-        case "compaction" if block.get("content") == "":
-            return "empty_compaction"
-    return None
+def _is_signed(block: JSONObject) -> bool:
+    kind = block.get("type")
+    return kind == "redacted_thinking" or (kind == "thinking" and bool(block.get("signature")))
