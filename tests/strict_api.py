@@ -3,6 +3,10 @@
 Its rules are written apart from `check_request`, so that each can catch the other out.
 """
 
+import json
+import re
+from itertools import pairwise
+
 from . import wire as w
 from .loopback import refusal
 
@@ -65,12 +69,94 @@ TURNS = {
 
 
 def fault_in(request):
-    client, server, has_children = [], set(), set()
-    for message in request["messages"]:
+    is_resuming = "token" in request.get("resumption", {})
+    messages = [
+        message | {"content": [{"type": "text", "text": message["content"]}]}
+        if isinstance(message["content"], str)
+        else message
+        for message in request["messages"]
+    ]
+    if is_resuming and messages[-1]["role"] == "assistant":
+        messages.pop()  # the token vouches for it
+    return (
+        fault_in_content(request, messages)
+        or fault_in_order(request, messages, is_resuming)
+        or fault_in_pairs(request, messages)
+    )
+
+
+def fault_in_content(request, messages):
+    every = [block for message in messages for block in message["content"]]
+    ids = [block["id"] for block in every if "id" in block]
+    if len(set(ids)) < len(ids):
+        return "two calls have one id"
+    if "claude" in request["model"]:
+        if not all(re.fullmatch(r"[\w-]+", id, re.ASCII) for id in ids):
+            return "an id has an illegal character"
+        if any(block["type"] == "thinking" and not block.get("signature") for block in every):
+            return "thinking is not signed"
+    text = json.dumps(request, ensure_ascii=False)
+    if text.count('"cache_control": {') > 4:
+        return "more than four cache marks"
+    if re.search("[\ud800-\udfff]", text):
+        return "half a surrogate pair"
+    for block in every:
+        if block["type"] == "tool_result" and (fault := fault_in_result(block)):
+            return fault
+    for message in messages:
         blocks = message["content"]
-        blocks = [{"type": "text", "text": blocks}] if isinstance(blocks, str) else blocks
-        if not blocks or any(block.get("text") == "" for block in blocks):
-            return "empty content"
+        if not any(block.get("text", "x").strip() for block in blocks):
+            return "blank content"
+        if any(block.get("text") == "" for block in blocks):
+            return "empty text"
+        # A test that signs thinking like this has sent a call between the two.
+        if any(
+            a.get("signature") == "1st" and b.get("signature") == "2nd" for a, b in pairwise(blocks)
+        ):
+            return "thinking cannot be modified"
+    return None
+
+
+def fault_in_result(result):
+    items = result.get("content", [])
+    items = [{"type": "text", "text": items or None}] if isinstance(items, str) else items
+    if not all(
+        isinstance(i, dict) and i.get("type") in ("text", "image", "document") for i in items
+    ):
+        return "a result holds what is no block"
+    if any(item.get("text") == "" for item in items):
+        return "empty text"
+    if result.get("is_error") and not (items and all((i.get("text") or "").strip() for i in items)):
+        return "an error result is text, and is not empty"
+    return None
+
+
+def fault_in_order(request, messages, is_resuming):
+    for before, message, after in zip(
+        [None, *messages], messages, [*messages[1:], None], strict=False
+    ):
+        if message["role"] == "system" and (before or "claude" in request["model"]):
+            if not before or not (
+                before["role"] == "user" or "tool_use_id" in before["content"][-1]
+            ):
+                return "a system message must follow the user"
+            if after and after["role"] != "assistant":
+                return "only the assistant may follow a system message"
+    if messages and messages[-1]["role"] == "assistant" and not is_resuming:
+        last = messages[-1]["content"][-1]
+        if "thinking" in last["type"] or last.get("text", "") != last.get("text", "").rstrip():
+            return "the last message ends in thinking or white space"
+    return None
+
+
+def fault_in_pairs(request, messages):
+    client, server, has_children = [], set(), set()
+    for message in messages:
+        blocks = message["content"]
+        if message["role"] == "system":
+            if client or server:
+                return "a system message stands between a call and its result"
+            continue
         if message["role"] == "user":
             if sorted(b.get("tool_use_id", "") for b in blocks[: len(client)]) != sorted(client):
                 return "results must come first"

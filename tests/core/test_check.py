@@ -27,6 +27,10 @@ def tool(base, **fields):
     return {"tools": [base | fields]}
 
 
+IMAGE = {"type": "image", "source": {"type": "url", "url": "https://a.example/a.png"}}
+MARKED = TEXT | {"cache_control": {"type": "ephemeral"}}
+SYSTEM = {"role": "system", "content": "Be brief."}
+USER, ASSISTANT = history("Hi")["messages"]
 SERVER = use("s", "server_tool_use", "web_search")
 CODE = [use("c", "server_tool_use", "code_execution"), use("t", caller={"tool_id": "c"})]
 IN_CODE = {"tools": [FETCH], "container": "box"}
@@ -86,6 +90,40 @@ FAULTY = [
         "tools.0.allowed_domains.0",
     ),
     (tool(FETCH, blocked_domains=["*.example"]), "domain_wildcard", "tools.0.blocked_domains.0"),
+    *[
+        (history([use("t")], [answer("t", **fields)]), code, "messages.2.content.0")
+        for code, fields in [
+            ("empty_error", {"is_error": True}),
+            ("empty_error", {"status": "failed", "content": " "}),
+            ("error_not_text", {"is_error": True, "content": [TEXT, IMAGE]}),
+            ("result_not_blocks", {"content": [{"temp": 3}]}),
+            ("result_not_blocks", {"content": {"temp": 3}}),
+            ("empty_text", {"content": [TEXT | {"text": ""}]}),
+        ]
+    ],
+    (
+        history([use("t")], [answer("t")], [use("t")], [answer("t")]),
+        "repeated_id",
+        "messages.3.content.0",
+    ),
+    (history([use("a:0")], [answer("a:0")]), "illegal_id", "messages.1.content.0"),
+    (history([use("t", name="")], [answer("t")]), "nameless_call", "messages.1.content.0"),
+    (history("Yes?", "\n"), "empty_message", "messages.2.content"),
+    (history("Yes?", ["Hi"]), "not_a_block", "messages.2.content.0"),
+    (history("Answer: "), "final_space", "messages.1.content"),
+    (
+        history(
+            [MARKED],
+            system=[MARKED] * 2,
+            tools=[SEARCH | MARKED],
+            cache_control={"type": "ephemeral"},
+        ),
+        "too_many_cache_marks",
+        "messages.1.content.0.cache_control",
+    ),
+    ({"messages": [SYSTEM, USER]}, "misplaced_system", "messages.0"),
+    ({"messages": [USER, SYSTEM, USER]}, "misplaced_system", "messages.1"),
+    ({"messages": [USER, ASSISTANT, SYSTEM]}, "misplaced_system", "messages.2"),
 ]
 FINE = [
     {},
@@ -99,6 +137,12 @@ FINE = [
     tool(SEARCH, allowed_domains=["a.example/*/b"], blocked_domains=None),
     tool(FETCH),
     history([{"type": "compaction", "tool_changes": [{}]}, SERVER]),
+    {"messages": [USER, SYSTEM, ASSISTANT, USER, SYSTEM]},
+    {"messages": [SYSTEM, USER], "model": "other-v2", "temperature": 1},
+    history([{"type": "thinking"}, use("a:0")], [answer("a:0")], model="other-v2"),
+    history([TEXT | {"text": ""}, use("t"), TEXT | {"text": " "}], resumption={"token": "tok"}),
+    history([use("t", input={"content": [MARKED] * 5})], [answer("t")]),
+    history(workspace_id="w", user_profile_id="u"),
 ]
 
 
@@ -111,6 +155,20 @@ def test_errors(request_, code, path):
 @pytest.mark.parametrize("request_", FINE)
 def test_what_is_legal_or_unknown_passes(request_):
     assert sp.check_request(request_) == []
+
+
+@pytest.mark.parametrize(
+    ("request_", "code"),
+    [
+        (history(temperature=0), "sampling_setting"),
+        (history(extra_body={"top_k": 5}), "sampling_setting"),
+        (history([IMAGE | {"type": "document"}]), "assistant_document"),
+        (history("Yes?", [TEXT | {"citations": [{}]}]), "user_citations"),
+        (history([use("t")], [answer("t", content=[{"type": "new"}])]), "result_not_blocks"),
+    ],
+)
+def test_what_only_some_versions_refuse_is_a_warning(request_, code):
+    assert [(p.severity, p.code) for p in sp.check_request(request_)] == [("warning", code)]
 
 
 def test_a_path_for_web_fetch_is_a_warning():

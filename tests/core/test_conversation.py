@@ -144,6 +144,7 @@ def test_a_token_resumes_the_same_request_once(reason):
 
     conversation = after(cut, reply(w.call(0, "t2"), reason="tool_use"), **RESUMABLE)
     conversation.add_result("t2", "ok")
+    conversation.add_result("t1", "ok")
     request = conversation.next_request()
     assert (request["resumption"], outline(request)[-1]) == ({"type": "enabled"}, ["t1", "t2"])
 

@@ -54,12 +54,13 @@ def test_our_next_request_has_the_recorded_blocks_and_results(folder):
             block["is_error"] = block.get("is_error") or None
         assert essence(blocks(ours["messages"][sent:])) == essence(theirs)
         assert ours.get("container") == recorded.get("container")
-        assert sp.check_request(ours) == []
+        assert {problem.code for problem in sp.check_request(ours)} <= {"sampling_setting"}
 
 
 @pytest.mark.parametrize(
     "path", sorted(RECORDINGS.glob("*/*.request.json")), ids=lambda p: p.parent.name
 )
-def test_no_recorded_request_draws_an_error(path):
-    problems = sp.check_request(json.loads(path.read_bytes()))
-    assert [problem for problem in problems if problem.severity == "error"] == []
+def test_no_recorded_request_draws_an_error_or_is_changed(path):
+    request = json.loads(path.read_bytes())
+    assert [problem for problem in sp.check_request(request) if problem.severity == "error"] == []
+    assert sp.Conversation(request).messages == request["messages"]
