@@ -21,7 +21,7 @@ def build_parser() -> ArgumentParser:
 
     sub = command("events", "._printing", "print one JSON event per line", "+")
     sub.add_argument("--fields", action="store_true", help="report tool inputs value by value")
-    sub.add_argument("--format", choices=["json", "ai-sdk"], default="json")
+    sub.add_argument("--format", choices=["json", "ai-sdk", "ag-ui"], default="json")
 
     command(
         "messages", "._printing", "print one message per line; a cut one has no stop_reason", "+"

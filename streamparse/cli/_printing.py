@@ -2,26 +2,32 @@
 
 import sys
 from argparse import Namespace
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import msgspec
 
 from .._model.events import MessageDone
 from ..recording._reader import Reader, Step
-from ..ui import AISDKEncoder
+from ..ui import AGUIEncoder, AISDKEncoder
 from ._inputs import Inputs
 from ._output import write_json
 
 _encode_lines = msgspec.json.Encoder().encode_lines
 # With --fields, one frame can give a great many lines, and each repeats its path.
 _LINES_AT_ONCE = 1024
+_ENCODERS: dict[str, Callable[..., AISDKEncoder | AGUIEncoder]] = {
+    "ai-sdk": AISDKEncoder,
+    "ag-ui": partial(AGUIEncoder, "thread", "run"),
+}
 
 
 def events(arguments: Namespace) -> int:
     inputs = Inputs(arguments.files, shows_progress=not sys.stdout.isatty())
     steps = inputs.steps(Reader(fields=arguments.fields).steps)
-    if arguments.format == "ai-sdk":
-        encoder = AISDKEncoder(describe_error=lambda failure: failure.text)
+    if encoder_for := _ENCODERS.get(arguments.format):
+        encoder = encoder_for(describe_error=lambda failure: failure.text)
         for step in steps:
             write_json(b"".join(map(encoder.feed, step.events)))
         write_json(encoder.finish())

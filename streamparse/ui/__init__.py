@@ -1,5 +1,6 @@
 """Output for front ends."""
 
+from ._ag_ui import AGUIEncoder
 from ._ai_sdk import AISDKEncoder
 
-__all__ = ["AISDKEncoder"]
+__all__ = ["AGUIEncoder", "AISDKEncoder"]
