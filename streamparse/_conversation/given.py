@@ -54,12 +54,12 @@ def given_result(call: ToolCall, content: Any, is_error: bool, status: str | Non
         raise ValueError(f"a result's status is one of {_STATUSES}, not {status!r}")
     if call.parent_id and status == "running":
         raise ValueError(f"{call.name} was called from code, so it cannot be left running")
-    if not isinstance(content, str | list | tuple | None):
-        raise TypeError(f"a result is a string or a list of blocks, not {type(content).__name__}")
+    if not isinstance(content, str | list | tuple | dict | None):
+        raise TypeError(f"a result is a string, a list or a dict, not {type(content).__name__}")
     with _too_deep_as_value_error():
         [given] = plain_history([{"content": content}], encode_file)
         content = strict_json.decode(strict_json.encode(given["content"]))
-    kinds = {nested_text(item, "type") for item in objects_in(content)}
+    kinds = {nested_text(item, "type") for item in objects_in(content) or [content]}
     if call.parent_id and kinds & RESULT_BLOCKS.keys() - {"text"}:
         raise ValueError(f"{call.name} was called from code, so its result must be text")
     result = {"type": "tool_result", "content": content, "is_error": is_error, "status": status}

@@ -115,6 +115,7 @@ def test_a_refused_user_message_leaves_the_response_running(content):
     ("content", "is_error", "sent"),
     [
         ([{"type": "fruit", "n": 3}], False, '[{"type":"fruit","n":3}]'),
+        ({"saved": True}, False, '{"saved":true}'),
         (["a", IMAGE], False, [TEXT, IMAGE]),
         ([TEXT | {"text": ""}, TEXT], False, [TEXT]),
         ("", False, ""),
