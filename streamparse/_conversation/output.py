@@ -1,7 +1,6 @@
 """What a tool gives, as the content of its result."""
 
 from collections.abc import Collection, Iterator
-from os import PathLike, fspath
 from typing import Any
 
 import msgspec
@@ -32,8 +31,8 @@ def _as_data(value: Any) -> Any:
         return value.tolist()
     if hasattr(value, "keys"):  # mappings, and the rows of sqlite3 and asyncpg
         return dict(value)
-    if isinstance(value, PathLike):
-        return fspath(value)
+    if hasattr(value, "__fspath__"):
+        return value.__fspath__()
     for kind in str, int, float:  # their subclasses
         if isinstance(value, kind):
             return kind(value)
