@@ -31,6 +31,10 @@ from .toolbox import Toolbox, Tools
 from .tracing import ResponseSpan, Span, error_type_of, trace_for
 
 
+class NothingToRun(ValueError):
+    """All that is left of the turn waits for a decision."""
+
+
 class Pause(Enum):
     WAIT = auto()
     """Until the host's signal is set, or `deadline`."""
@@ -135,7 +139,7 @@ class Driver:
         self._claim.on_change, settings = self._notice_change, self._ledger.settings
         deferred = self._ledger.calls_with(Permit.DEFERRED)
         if deferred and not self._scheduler.has_work():
-            raise ValueError(
+            raise NothingToRun(
                 f"{names(deferred)} waiting for a decision: "
                 "call the conversation's approve or deny before running it again"
             )

@@ -1,0 +1,197 @@
+"""`Chat`: the routes, who is asking, and what keeps other sites out."""
+
+import asyncio
+import logging
+import os
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager
+from typing import Any, Unpack
+from urllib.parse import urlsplit
+from uuid import UUID
+
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import PlainTextResponse, Response
+from starlette.routing import BaseRoute, Route, Router
+from starlette.types import Receive, Scope, Send
+
+from .._decoding import strict_json
+from .._model.limits import MIB
+from .._turns.options import RunOptions
+from .._turns.toolbox import Tools
+from ._ag_ui_asks import read_ag_ui
+from ._asks import Refused, read_use_chat
+from ._chats import Chats
+from ._setup import DefaultClient, Setup, resolved, store_at
+from ._stores.store import Key, StoreError
+from ._viewer import ag_ui_response, use_chat_response
+
+_log = logging.getLogger("streamparse")
+
+_LARGEST_BODY = 32 * MIB
+_PRIVATE = {"cache-control": "no-store", "x-content-type-options": "nosniff"}
+
+UserId = str | int | UUID | None
+_Handler = Callable[[Chats, Request, str], Awaitable[Response]]
+
+
+class Chat:
+    """A chat back end for `useChat` and AG-UI: an ASGI application with its own lifespan.
+
+    `request` is a Messages API request with no `messages`, and `tools` is as for `arun`. Each may
+    be a function of the user's id. `user(request)` gives that id, or None for a 401. All three
+    functions may be async. `store` is an SQLite file, ":memory:" or a redis:// URL. With no
+    `client`, one is made from ANTHROPIC_API_KEY and ANTHROPIC_BASE_URL. The other options are those
+    of `arun`.
+    """
+
+    def __init__(
+        self,
+        request: Mapping[str, Any] | Callable[[str], Any],
+        tools: Tools | Callable[[str], Any] | None = None,
+        *,
+        store: str | os.PathLike[str],
+        user: Callable[[Request], UserId | Awaitable[UserId]],
+        client: Any = None,
+        path: str = "/api/chat",
+        **run_options: Unpack[RunOptions],
+    ) -> None:
+        if not callable(user):
+            raise TypeError("user is a function from a request to the id of who is asking")
+        if client is not None and not hasattr(client, "__aenter__"):
+            raise TypeError(f"a Chat needs an async client, not {type(client).__name__}")
+        self._setup, self._store = Setup(request, tools, run_options), store_at(store)
+        self._user, self._client = user, client or DefaultClient()
+        self._path = path = path.rstrip("/")
+        self._chats: Chats | None = None
+        self._opening, self._resources = asyncio.Lock(), AsyncExitStack()
+        handlers: list[tuple[str, str, _Handler]] = [
+            *(("POST", root, _submit) for root in dict.fromkeys([path or "/", f"{path}/"])),
+            *(("GET", root, _list) for root in dict.fromkeys([path or "/", f"{path}/"])),
+            ("POST", f"{path}/ag-ui", _submit_ag_ui),
+            ("GET", f"{path}/{{id}}", _history),
+            ("DELETE", f"{path}/{{id}}", _delete),
+            ("GET", f"{path}/{{id}}/stream", _resume),
+            ("POST", f"{path}/{{id}}/stop", _stop),
+        ]
+        self.routes: list[BaseRoute] = [
+            Route(route, self._endpoint(handler), methods=[method], include_in_schema=False)
+            for method, route, handler in handlers
+        ]
+        """For a Starlette or FastAPI application, together with `lifespan`."""
+        self._router = Router(self.routes, lifespan=self.lifespan)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if self._path and (root := scope.get("root_path", "")).endswith(self._path):
+            scope = {**scope, "root_path": root.removesuffix(self._path)}  # mounted at its own path
+        await self._router(scope, receive, send)
+
+    @asynccontextmanager
+    async def lifespan(self, app: object = None) -> AsyncIterator[None]:
+        """Opens the store and the client. At its end, running turns are finished and saved."""
+        await self._open()
+        try:
+            yield
+        finally:
+            await self._resources.aclose()
+            self._chats = None
+
+    async def _open(self) -> Chats:
+        """An application that mounts this one runs no lifespan, so a request may come first."""
+        async with self._opening:
+            if self._chats is None:
+                async with AsyncExitStack() as resources:
+                    client = self._client
+                    if isinstance(client, DefaultClient):
+                        client = await resources.enter_async_context(client.open())
+                    chats = Chats(self._store, client, self._setup)
+                    await chats.open()
+                    resources.push_async_callback(chats.close)
+                    self._chats, self._resources = chats, resources.pop_all()
+            return self._chats
+
+    def _endpoint(self, handler: _Handler) -> Callable[[Request], Awaitable[Response]]:
+        async def endpoint(request: Request) -> Response:
+            try:
+                user = await resolved(self._user, request)
+                if user is None or isinstance(user, bool) or user == "":
+                    raise Refused(401, "Please sign in.")
+                if not isinstance(user, str | int | UUID):
+                    raise TypeError(f"a user's id is a string, not {type(user).__name__}")
+                return await handler(self._chats or await self._open(), request, str(user))
+            except Refused as refusal:
+                return PlainTextResponse(str(refusal), refusal.status, _PRIVATE)
+            except StoreError as error:
+                _log.error("%s", error)
+                return PlainTextResponse("The chat's store is unavailable.", 503, _PRIVATE)
+
+        return endpoint
+
+
+async def _submit(chats: Chats, request: Request, user: str) -> Response:
+    return use_chat_response(await chats.submit(user, read_use_chat(await _body(request))))
+
+
+async def _submit_ag_ui(chats: Chats, request: Request, user: str) -> Response:
+    ask, run_id = read_ag_ui(await _body(request))
+    return ag_ui_response(await chats.submit(user, ask), ask.chat_id, run_id)
+
+
+async def _list(chats: Chats, request: Request, user: str) -> Response:
+    return _json(await chats.summaries(user))
+
+
+async def _history(chats: Chats, request: Request, user: str) -> Response:
+    return _json(await chats.history(_key(request, user)))
+
+
+async def _resume(chats: Chats, request: Request, user: str) -> Response:
+    view = await chats.resume(_key(request, user))
+    return use_chat_response(view) if view else Response(None, 204, _PRIVATE)
+
+
+async def _stop(chats: Chats, request: Request, user: str) -> Response:
+    """It has no body, so it need not be JSON if it is plain that no other site has sent it."""
+    headers = request.headers
+    origin = urlsplit(headers["origin"]).netloc if "origin" in headers else headers.get("host")
+    is_ours = headers.get("sec-fetch-site") == "same-origin" or origin == headers.get("host")
+    if not is_ours or "content-type" in headers:
+        _require_json(request)
+    await chats.stop(_key(request, user))
+    return Response(None, 204)
+
+
+async def _delete(chats: Chats, request: Request, user: str) -> Response:
+    await chats.delete(_key(request, user))
+    return Response(None, 204)
+
+
+def _key(request: Request, user: str) -> Key:
+    return Key(user, request.path_params["id"])
+
+
+def _json(value: Any) -> Response:
+    return Response(strict_json.encode(value), 200, _PRIVATE, "application/json")
+
+
+def _require_json(request: Request) -> None:
+    """A browser lets another site send this type only if the application's CORS allows it."""
+    media_type = request.headers.get("content-type", "").partition(";")[0]
+    if media_type.strip().lower() != "application/json":
+        raise Refused(415, "The request's content-type must be application/json.")
+
+
+async def _body(request: Request) -> bytes:
+    _require_json(request)
+    too_large = Refused(413, f"The request is larger than {_LARGEST_BODY // MIB} MB.")
+    declared = request.headers.get("content-length", "")
+    if declared.isdecimal() and float(declared) > _LARGEST_BODY:
+        raise too_large
+    body = bytearray()
+    try:
+        async for piece in request.stream():
+            body += piece
+            if len(body) > _LARGEST_BODY:
+                raise too_large
+    except ClientDisconnect:
+        raise Refused(400, "The request ended early.") from None
+    return bytes(body)

@@ -1,0 +1,240 @@
+"""All that can be done to a user's chats, apart from HTTP."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable, Coroutine
+from datetime import UTC, datetime
+from functools import partial
+from secrets import token_hex
+from typing import Any, NamedTuple
+
+import msgspec
+
+from .._conversation.conversation import Conversation
+from .._model.wire import JSONObject
+from . import _plans, _relay
+from ._asks import Answer, Ask, Refused, Say
+from ._content import content_of
+from ._log import Log
+from ._records import (
+    BROKEN_OFF,
+    Record,
+    conversation_after,
+    model_messages,
+    records_in,
+    ui_messages,
+)
+from ._replaying import breaking_off
+from ._setup import Setup
+from ._stores.store import Key, Message, Snapshot, Store, StoreError
+from ._turn import RunningTurn
+
+_log = logging.getLogger("streamparse")
+
+_LONGEST_TITLE = 80
+_MOST_ATTEMPTS = 20
+_SECONDS_TO_STOP = 10.0
+# Docker kills a process ten seconds after asking it to end.
+_SECONDS_TO_FINISH_AT_SHUTDOWN = 7.0
+_SECONDS_TO_SAVE_AT_SHUTDOWN = 2.0
+
+
+class View(NamedTuple):
+    log: Log
+    is_replay: bool
+    """Whether the client builds the message from its start, and does not go on with its own."""
+    fill: Callable[[], Coroutine[Any, Any, None]] | None = None
+    """What must run for as long as the log is followed, if the turn is another worker's."""
+
+
+class Chats:
+    def __init__(self, store: Store, client: Any, setup: Setup) -> None:
+        self._store, self._client, self._setup = store, client, setup
+        self._turns: dict[str, RunningTurn] = {}
+        self._tasks: set[asyncio.Task[Any]] = set()
+
+    async def open(self) -> None:
+        await self._store.open(self._on_message)
+
+    async def close(self) -> None:
+        """Turns get some seconds to finish. The rest are stopped, and keep what they have."""
+        await self._wait_for_tasks(_SECONDS_TO_FINISH_AT_SHUTDOWN)
+        for turn in self._turns.values():
+            turn.stop()
+        await self._wait_for_tasks(_SECONDS_TO_SAVE_AT_SHUTDOWN)
+        for task in self._tasks:
+            task.cancel()
+        await self._store.close()
+
+    async def summaries(self, user: str) -> list[msgspec.Raw]:
+        return [msgspec.Raw(summary) for summary in await self._store.summaries(user)]
+
+    async def history(self, key: Key) -> list[JSONObject]:
+        snapshot = await self._store.read(key)
+        # A page asks for the history and then for the stream, and the turn may end in between.
+        await self._store.count_reloads(key, 1 if snapshot.holder else 0)
+        return ui_messages(records_in(snapshot), is_running=bool(snapshot.holder))
+
+    async def resume(self, key: Key) -> View | None:
+        is_expected = await self._store.count_reloads(key, -1)
+        snapshot = await self._store.read(key, last_only=True)
+        if snapshot.holder or (is_expected and snapshot.records):
+            return self._view(key, snapshot, records_in(snapshot)[-1], is_replay=True)
+        return None
+
+    async def submit(self, user: str, ask: Ask) -> View:
+        key = Key(user, ask.chat_id)
+        for _ in range(_MOST_ATTEMPTS):  # each ends early only if another request came between
+            snapshot = await self._store.read(key)
+            if isinstance(ask, Say):
+                view = await self._say(key, snapshot, ask)
+            else:
+                view = await self._answer(key, snapshot, ask)
+            if view:
+                return view
+        raise Refused(409, "Other requests keep changing this chat.")
+
+    async def stop(self, key: Key) -> None:
+        """A turn that waits for the user ends too, so that its calls can no longer be approved."""
+        snapshot = await self._store.read(key)
+        if snapshot.holder:
+            await self._stop_running(key, snapshot.holder)
+        elif (records := records_in(snapshot)) and _is_waiting(records[-1]):
+            turn = await self._next_run(key, records)
+            turn.stop()
+            if await self._start(key, snapshot, records[:-1], turn):
+                await self._stop_running(key, turn.token)
+
+    async def delete(self, key: Key) -> None:
+        if holder := (await self._store.read(key, last_only=True)).holder:
+            await self._stop_running(key, holder)
+        await self._store.delete(key)
+
+    async def _say(self, key: Key, snapshot: Snapshot, say: Say) -> View | None:
+        records = records_in(snapshot)
+        plan = _plans.plan_for(say, records, is_running=bool(snapshot.holder))
+        if plan is None:
+            return self._view(key, snapshot, records[-1], is_replay=True)
+        content = content_of(plan.question)  # a message that is refused must stop nothing
+        if snapshot.holder:
+            await self._stop_running(key, snapshot.holder)
+            return None
+        earlier = records[: plan.position]
+        conversation = await self._conversation(key, earlier)
+        conversation.add_user(content, cancel_calls=True)
+        record = Record(
+            question=plan.question,
+            answer_id=f"answer-{token_hex(12)}",
+            is_regenerated=say.intent == "regenerate",
+            runs=[],
+        )
+        turn = RunningTurn(self._store, key, record, conversation, model_messages(earlier))
+        return await self._start(key, snapshot, earlier, turn)
+
+    async def _answer(self, key: Key, snapshot: Snapshot, answer: Answer) -> View | None:
+        records = records_in(snapshot)
+        if not records or answer.answer_id not in (None, records[-1].answer_id):
+            raise _plans.nothing_to_do()
+        if snapshot.holder and _plans.is_repeated(answer, records[-1]):
+            return self._view(key, snapshot, records[-1], is_replay=False)
+        if not _is_waiting(records[-1]):
+            raise _plans.nothing_to_do()
+        turn = await self._next_run(key, records)
+        turn.log.add(_plans.apply(answer, turn.conversation, turn.mapper))
+        return await self._start(key, snapshot, records[:-1], turn)
+
+    async def _next_run(self, key: Key, records: list[Record]) -> RunningTurn:
+        conversation = await self._conversation(key, records)
+        return RunningTurn(
+            self._store, key, records[-1], conversation, model_messages(records[:-1])
+        )
+
+    async def _conversation(self, key: Key, records: list[Record]) -> Conversation:
+        request = await self._setup.request_for(key.user)
+        return conversation_after(records, request, self._setup.parser_options)
+
+    async def _start(
+        self, key: Key, snapshot: Snapshot, earlier: list[Record], turn: RunningTurn
+    ) -> View | None:
+        """The turn's own task takes the chat, so a request that is cancelled cannot strand it."""
+        tools = await self._setup.tools_for(key.user)
+        summary = _summary(key, (earlier[0] if earlier else turn.record).question)
+        claim = snapshot.revision, len(earlier), turn.encode(), summary
+        self._turns[turn.token] = turn
+        is_held = asyncio.ensure_future(self._store.begin(key, turn.token, *claim))
+
+        async def own() -> None:
+            try:
+                if await is_held:
+                    await turn.run(self._client, tools, self._setup.run_options)
+            finally:
+                del self._turns[turn.token]
+                if not turn.log.is_closed:
+                    turn.log.close(breaking_off(turn.log.earlier + turn.log.merged(), BROKEN_OFF))
+
+        self._spawn(own())
+        return View(turn.log, is_replay=False) if await asyncio.shield(is_held) else None
+
+    def _view(self, key: Key, snapshot: Snapshot, record: Record, is_replay: bool) -> View:
+        token = snapshot.holder
+        if token and (turn := self._turns.get(token)):
+            return View(turn.log, is_replay)
+        log = Log(record.chunks(slice(-1)))
+        if token:
+            return View(
+                log, is_replay, partial(_relay.mirror, self._store, key, token, record, log)
+            )
+        log.close(record.chunks(slice(-1, None)))
+        return View(log, is_replay)
+
+    async def _stop_running(self, key: Key, token: str) -> None:
+        """Returns once the turn is saved and has let go, or its worker counts as dead."""
+        if turn := self._turns.get(token):
+            turn.stop()
+        else:
+            await self._store.tell(key, token, "stop")
+        deadline, pause = time.monotonic() + _SECONDS_TO_STOP, 0.001
+        while (await self._store.read(key, last_only=True)).holder == token:
+            if time.monotonic() > deadline:
+                raise Refused(503, "The running turn has not stopped yet. Please try again.")
+            await asyncio.sleep(pause := min(pause * 2, 0.1))
+
+    def _on_message(self, key: Key, token: str, message: Message) -> None:
+        turn = self._turns.get(token)
+        if turn is None:  # it has ended, or the store's answer to `begin` never reached us
+            self._spawn(self._store.save(key, token, None, release=True))
+        if message == "stop":
+            if turn:
+                turn.stop()
+        elif turn is None:
+            self._spawn(_relay.publish(self._store, token, None))
+        elif not turn.is_published:
+            turn.is_published = True
+            self._spawn(_relay.publish(self._store, token, turn.log))
+
+    def _spawn(self, work: Coroutine[Any, Any, Any]) -> None:
+        self._tasks.add(task := asyncio.create_task(work))
+        task.add_done_callback(self._forget)
+
+    def _forget(self, task: asyncio.Task[Any]) -> None:
+        self._tasks.discard(task)
+        if not task.cancelled() and (error := task.exception()):
+            is_clear = isinstance(error, StoreError)
+            _log.error("a chat's task failed: %s", error, exc_info=None if is_clear else error)
+
+    async def _wait_for_tasks(self, seconds: float) -> None:
+        if self._tasks:
+            await asyncio.wait(self._tasks, timeout=seconds)
+
+
+def _is_waiting(record: Record) -> bool:
+    return not record.is_running and record.state is not None and not record.state["end_reason"]
+
+
+def _summary(key: Key, first_question: JSONObject) -> bytes:
+    words = (part.get("text") or part.get("filename") for part in first_question["parts"])
+    title = " ".join(word for word in words if isinstance(word, str))[: 4 * _LONGEST_TITLE]
+    now = datetime.now(UTC).isoformat(timespec="milliseconds")
+    title = " ".join(title.split())[:_LONGEST_TITLE]
+    return msgspec.json.encode({"id": key.chat_id, "title": title, "updatedAt": now})

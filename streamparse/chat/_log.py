@@ -1,0 +1,87 @@
+"""The chunks of one assistant message, which any number of viewers follow at their own pace.
+
+A viewer is only a position in the log. So a slow one costs no memory, and what it has missed
+reaches it as a few large deltas.
+"""
+
+from collections.abc import Callable, Iterable
+
+from .._model.wire import JSONObject
+from ..ui._chunks import Chunk, Delta
+
+_OUTPUTS = ("tool-output-available", "tool-output-error")
+
+
+class _Run:
+    """Deltas in a row for one part."""
+
+    def __init__(self, first: Delta) -> None:
+        self.kind, self.id, self.pieces = type(first), first.id, [first.delta]
+
+
+class Log:
+    def __init__(self, earlier: list[Chunk]) -> None:
+        self.earlier = earlier
+        """What earlier HTTP responses said of the same message, as before an approval."""
+        self.is_closed = False
+        self.listeners: list[Callable[[], None]] = []
+        self.entries: list[_Run | JSONObject | None] = []
+        self._run: _Run | None = None
+        self._progress_at: dict[str, int] = {}
+
+    def add(self, chunks: Iterable[Chunk]) -> None:
+        for chunk in chunks:
+            run = self._run
+            if not isinstance(chunk, Delta):
+                self._add_whole(chunk)
+            elif run and run.id == chunk.id and run.kind is type(chunk):
+                run.pieces.append(chunk.delta)
+            else:
+                self._run = _Run(chunk)
+                self.entries.append(self._run)
+        for listener in self.listeners:
+            listener()
+
+    def close(self, last: Iterable[Chunk] = ()) -> None:
+        self.is_closed = True
+        self.add(last)
+
+    def merged(self) -> list[Chunk]:
+        return Cursor(self).read()
+
+    def _add_whole(self, chunk: JSONObject) -> None:
+        if chunk["type"] in _OUTPUTS:  # it replaces the call's progress, so that is not kept
+            if (earlier := self._progress_at.pop(chunk["toolCallId"], None)) is not None:
+                self.entries[earlier] = None
+            if chunk.get("preliminary"):
+                self._progress_at[chunk["toolCallId"]] = len(self.entries)
+        self._run = None
+        self.entries.append(chunk)
+
+
+class Cursor:
+    def __init__(self, log: Log) -> None:
+        self._entries = log.entries
+        self._entry = self._piece = 0
+
+    def read(self) -> list[Chunk]:
+        """All that is new, with each run of deltas as one."""
+        entries, out = self._entries, list[Chunk]()
+        while self._entry < len(entries):
+            entry = entries[self._entry]
+            if isinstance(entry, _Run):
+                if new := entry.pieces[self._piece :]:
+                    out.append(entry.kind(entry.id, "".join(new)))
+                    self._piece += len(new)
+                if entry is entries[-1]:  # it may still grow
+                    break
+            elif entry:
+                out.append(entry)
+            self._entry, self._piece = self._entry + 1, 0
+        return out
+
+    def is_at_the_end(self) -> bool:
+        entries = self._entries
+        if self._entry != len(entries) - 1:
+            return self._entry == len(entries)
+        return isinstance(last := entries[-1], _Run) and self._piece == len(last.pieces)

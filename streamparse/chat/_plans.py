@@ -1,0 +1,97 @@
+"""What a request means for a chat as it is stored. The server's history is the truth."""
+
+from typing import NamedTuple
+
+from .._conversation.conversation import Conversation
+from .._decoding import strict_json
+from .._model.wire import JSONObject
+from ..ui._chunks import DECISION, Chunk, Delta
+from ..ui._mapping import ChunkMapper
+from ._asks import Answer, BrowserResult, Refused, Say
+from ._records import Record
+
+
+class Begin(NamedTuple):
+    """A turn at this position, in place of all from there on."""
+
+    position: int
+    question: JSONObject
+
+
+def nothing_to_do() -> Refused:
+    return Refused(409, "There is nothing to do for this request.")
+
+
+def plan_for(say: Say, records: list[Record], is_running: bool) -> Begin | None:
+    """None if the request is to join the last turn, which it has begun before."""
+    position = _position_of(say.replaces, records)
+    if position is None:
+        position = _position_of(say.message["id"], records)
+    if position is None:
+        return Begin(len(records), say.message)
+    record, is_last = records[position], position == len(records) - 1
+    is_repeated = is_last and record.question == say.message
+    if say.intent == "send":
+        if not is_repeated:
+            raise nothing_to_do()
+        return Begin(position, say.message) if not is_running and _failed_at_once(record) else None
+    if say.intent == "edit":
+        return None if is_repeated and is_running else Begin(position, say.message)
+    if is_last and is_running and record.is_regenerated and say.replaces != record.answer_id:
+        return None
+    return Begin(position, record.question)
+
+
+def _position_of(message_id: str | None, records: list[Record]) -> int | None:
+    found = (n for n, r in enumerate(records) if message_id in (r.question["id"], r.answer_id))
+    return next(found, None)
+
+
+def _failed_at_once(record: Record) -> bool:
+    """Nothing was shown and no tool ran, so sending the message again is a retry."""
+    kinds = {chunk["type"] for run in record.runs for chunk in run}
+    return "error" in kinds and not kinds & {"text-start", "reasoning-start", "tool-input-start"}
+
+
+def is_repeated(answer: Answer, record: Record) -> bool:
+    """Whether these are the decisions or results that the running run began with."""
+    run = [chunk for chunk in record.chunks(slice(-1, None)) if not isinstance(chunk, Delta)]
+    decided = {(c["approvalId"], c["approved"]) for c in run if c["type"] == DECISION}
+    given = {(decision.call_id, decision.is_approved) for decision in answer.decisions}
+    return bool(given) and given <= decided
+
+
+def apply(answer: Answer, conversation: Conversation, mapper: ChunkMapper) -> list[Chunk]:
+    """Take what the calls that wait were waiting for, and ignore the rest."""
+    deferred = {call.id: call for call in conversation.deferred}
+    elsewhere = {call.id for call in conversation.elsewhere}
+    chunks: list[Chunk] = []
+    for decision in answer.decisions:
+        if (call := deferred.pop(decision.call_id, None)) is None:
+            continue
+        reason = {} if decision.reason is None else {"reason": decision.reason}
+        chunks.append(
+            {"type": DECISION, "approvalId": call.id, "approved": decision.is_approved, **reason}
+        )
+        if decision.is_approved:
+            conversation.approve(call.id)
+        else:
+            conversation.deny(call.id, decision.reason)
+            chunks += mapper.deny(call)
+    for result in answer.results:
+        if result.call_id in elsewhere:
+            elsewhere.remove(result.call_id)
+            chunks.append(_add_result(result, conversation))
+    if not chunks:
+        raise nothing_to_do()
+    return chunks
+
+
+def _add_result(result: BrowserResult, conversation: Conversation) -> Chunk:
+    """It goes as text even if it looks like blocks, which could name any URL or file."""
+    output = result.output
+    text = output if isinstance(output, str) else strict_json.encode(output).decode()
+    conversation.add_result(result.call_id, text, is_error=result.is_error)
+    if result.is_error:
+        return {"type": "tool-output-error", "toolCallId": result.call_id, "errorText": text}
+    return {"type": "tool-output-available", "toolCallId": result.call_id, "output": output}

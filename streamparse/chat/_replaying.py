@@ -1,0 +1,50 @@
+"""Chunks for a client that builds a message again from its start, and for one that broke off."""
+
+from collections.abc import Iterator
+
+from .._decoding import strict_json
+from .._model.wire import JSONObject
+from ..ui._chunks import DECISION, Chunk, Delta, InputChunk
+
+_ENDINGS = ("finish", "abort", "error")
+_OUTCOMES = ("tool-output-available", "tool-output-error", "tool-output-denied", "tool-input-error")
+
+
+def replayed(earlier: list[Chunk], later: list[Chunk]) -> Iterator[Chunk]:
+    """`earlier` as the opening of one stream that goes on with `later`."""
+    whole = [chunk for chunk in earlier + later if not isinstance(chunk, Delta)]
+    approved = {c["approvalId"] for c in whole if c["type"] == DECISION and c["approved"]}
+    answered = {c["toolCallId"] for c in whole if c["type"] in _OUTCOMES}
+    for chunk in earlier:
+        if isinstance(chunk, Delta):
+            yield chunk
+        elif chunk["type"] == "tool-input-available" and chunk["toolCallId"] in answered:
+            yield from _without_calling(chunk)
+        elif chunk["type"] not in _ENDINGS and chunk.get("approvalId") not in approved:
+            yield chunk
+
+
+def _without_calling(available: JSONObject) -> Iterator[Chunk]:
+    """Give a part its input, but do not make the browser run its tool a second time."""
+    about = {key: value for key, value in available.items() if key != "input"}
+    yield about | {"type": "tool-input-start"}
+    yield InputChunk(about["toolCallId"], strict_json.encode(available["input"]).decode())
+    del about["toolName"]
+    yield about | {"type": "tool-output-available", "output": None, "preliminary": True}
+
+
+def breaking_off(chunks: list[Chunk], why: str) -> list[Chunk]:
+    """What ends a message whose turn could not, as when its worker was killed."""
+    ends: dict[str, Chunk] = {}
+    for chunk in chunks:
+        if isinstance(chunk, Delta):
+            continue
+        kind, key = chunk["type"], chunk.get("toolCallId") or f"part {chunk.get('id')}"
+        if kind in ("text-start", "reasoning-start"):
+            ends[key] = {"type": kind.replace("start", "end"), "id": chunk["id"]}
+        elif kind in ("tool-input-start", "tool-input-available"):
+            ends[key] = {"type": "tool-output-error", "toolCallId": key, "errorText": why}
+        elif kind in ("text-end", "reasoning-end", *_OUTCOMES) and not chunk.get("preliminary"):
+            ends.pop(key, None)
+    metadata = {"type": "message-metadata", "messageMetadata": {"stopReason": "error"}}
+    return [*ends.values(), metadata, {"type": "error", "errorText": why}]

@@ -1,0 +1,97 @@
+"""One HTTP response that follows a log. When its client leaves, the turn goes on."""
+
+import asyncio
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+
+from starlette.responses import Response
+from starlette.types import Receive, Scope, Send
+
+from ..ui._ag_ui import AGUITranslator
+from ..ui._ai_sdk import AISDKEncoder
+from ..ui._chunks import DECISION, DONE, Chunk, Delta, frame
+from ._chats import View
+from ._log import Cursor
+from ._replaying import replayed
+
+# Proxies close a connection that is silent for some tens of seconds.
+KEEP_ALIVE_SECONDS = 10.0
+_KEEP_ALIVE = b": keep-alive\n\n"
+
+
+def use_chat_response(view: View) -> Response:
+    opening = list(replayed(view.log.earlier, view.log.merged())) if view.is_replay else []
+    return _Viewer(view, AISDKEncoder.HEADERS, _frames(opening), _frames, lambda: DONE)
+
+
+def ag_ui_response(view: View, thread_id: str, run_id: str) -> Response:
+    translator = AGUITranslator(thread_id, run_id, view.log.earlier)
+    headers = {k: v for k, v in AISDKEncoder.HEADERS.items() if "vercel" not in k}
+    return _Viewer(view, headers, b"", translator.frames, bytes)
+
+
+def _frames(chunks: list[Chunk]) -> bytes:
+    return b"".join([frame(c) for c in chunks if isinstance(c, Delta) or c["type"] != DECISION])
+
+
+class _Viewer(Response):
+    def __init__(
+        self,
+        view: View,
+        headers: Mapping[str, str],
+        opening: bytes,
+        encode: Callable[[list[Chunk]], bytes],
+        closing: Callable[[], bytes],
+    ) -> None:
+        self.status_code, self.background = 200, None
+        self.init_headers(headers)
+        self._view, self._opening, self._encode, self._closing = view, opening, encode, closing
+        self._waiter: asyncio.Future[None] | None = None
+        self._is_keep_alive_due = False
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        log, fill = self._view.log, self._view.fill
+        self._loop = asyncio.get_running_loop()
+        self._timer = self._loop.call_later(KEEP_ALIVE_SECONDS, self._tick)
+        leaving = asyncio.create_task(_until_disconnect(receive))
+        leaving.add_done_callback(lambda _: self._wake())
+        filling = asyncio.create_task(fill()) if fill else None
+        log.listeners.append(self._wake)
+        try:
+            with suppress(OSError):  # how some servers say that the client has left
+                await send(
+                    {"type": "http.response.start", "status": 200, "headers": self.raw_headers}
+                )
+                await self._follow(send, leaving)
+        finally:
+            log.listeners.remove(self._wake)
+            for pending in filter(None, [self._timer, leaving, filling]):
+                pending.cancel()
+
+    async def _follow(self, send: Send, leaving: asyncio.Task[None]) -> None:
+        log, cursor, data = self._view.log, Cursor(self._view.log), self._opening
+        while not leaving.done():
+            data += self._encode(cursor.read())
+            if log.is_closed:
+                await send({"type": "http.response.body", "body": data + self._closing()})
+                return
+            if data or self._is_keep_alive_due:
+                body, data, self._is_keep_alive_due = data or _KEEP_ALIVE, b"", False
+                await send({"type": "http.response.body", "body": body, "more_body": True})
+            if cursor.is_at_the_end() and not (log.is_closed or leaving.done()):
+                self._waiter = self._loop.create_future()
+                await self._waiter
+
+    def _wake(self) -> None:
+        if (waiter := self._waiter) is not None and not waiter.done():
+            waiter.set_result(None)
+
+    def _tick(self) -> None:
+        self._timer = self._loop.call_later(KEEP_ALIVE_SECONDS, self._tick)
+        self._is_keep_alive_due = True
+        self._wake()
+
+
+async def _until_disconnect(receive: Receive) -> None:
+    while (await receive())["type"] != "http.disconnect":
+        pass
