@@ -2,6 +2,7 @@
 
 from typing import Any, ClassVar, Self
 
+from .causes import describe
 from .events import Event, Failed, FailureKind
 from .message import Message
 from .wire import JSONObject, nested, nested_text
@@ -76,10 +77,11 @@ class APIError(StreamError):
     """None for an error inside a stream, whose status was 200."""
     retry_after: float | None = None
     """The seconds that the API asked to wait."""
-    _body_text = ""
+    body: Any = None
+    """All that was reported, as decoded JSON or else as text, with credentials blanked."""
 
     def to_body(self) -> JSONObject:
-        return error_body(self.error_type, self._body_text or str(self))
+        return error_body(self.error_type, describe(self.body) or str(self))
 
     @classmethod
     def from_body(cls, body: Any, status: int | None = None) -> Self:
@@ -90,10 +92,10 @@ class APIError(StreamError):
             stated = ERROR_TYPES.get(status or 0)
         elif stated:
             stated = _BEDROCK_TYPES.get(stated.lower(), stated)
-        text = inner if isinstance(inner, str) else nested_text(inner, "message")
+        text = describe(body)
         label = " ".join(filter(None, [f"HTTP {status}" if status else "", stated])) or "error"
         error = cls(f"{label}: {text or excerpt(str(body or 'no details'))}")
-        error._body_text = text or str(error)
+        error.body = body
         error.error_type = stated or cls.error_type
         error.error_code = nested_text(inner, "details", "error_code")
         error.request_id = nested_text(body, "request_id")

@@ -2,8 +2,11 @@
 
 import re
 from collections.abc import Iterable
+from itertools import repeat
 from typing import Any
 
+from .errors import APIError
+from .limits import MAX_DEPTH
 from .wire import nested, nested_text, objects_in
 
 BLANK = "[redacted]"
@@ -46,6 +49,18 @@ class Secrets:
     def clean_bytes(self, data: bytes) -> bytes:
         return self.clean_text(data.decode("latin-1")).encode("latin-1")
 
+    def clean_value(self, value: Any, depth: int = MAX_DEPTH + 1) -> Any:
+        """A copy of a JSON value."""
+        if not depth:
+            return BLANK
+        if isinstance(value, dict):
+            keys = [self.clean_text(str(key)) for key in value]
+            return dict(zip(keys, self.clean_value([*value.values()], depth), strict=True))
+        if isinstance(value, list):
+            return [*map(self.clean_value, value, repeat(depth - 1))]
+        cleaned = self.clean_text(str(value))
+        return value if cleaned == str(value) else cleaned
+
     def appear_in(self, error: BaseException | None) -> bool:
         """Whether a traceback of `error` would show one."""
         import traceback
@@ -54,7 +69,9 @@ class Secrets:
         return self.clean_text(shown) != shown
 
     def clean_error(self, error: BaseException) -> None:
-        """Blank its text, and cut it loose from a cause that quotes a credential."""
+        """Blank its text and its body, and cut it loose from a cause that quotes a credential."""
         error.args = (self.clean_text(str(error)), *error.args[1:])
+        if isinstance(error, APIError):
+            error.body = self.clean_value(error.body)
         if self.appear_in(error.__cause__ or error.__context__):
             error.__cause__ = error.__context__ = None
