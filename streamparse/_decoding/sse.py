@@ -32,6 +32,7 @@ class Framer:
 
     def __init__(self) -> None:
         self.held_size = 0
+        self.held_lines = 0
         self.is_between_frames = True
         self._held: list[bytes] = []
         self._at_start = True
@@ -45,7 +46,7 @@ class Framer:
     def feed(self, chunk: bytes) -> bytes:
         """The frames that are now complete, each with its blank line."""
         if self._at_start or self._after_cr or CR in chunk:
-            chunk = self._normalize(chunk)
+            chunk = self.normalize(chunk)
         held = self._held
         if not held and chunk[-2:] == b"\n\n":
             self.is_between_frames = not self._after_cr
@@ -55,6 +56,7 @@ class Framer:
             end = chunk.rfind(b"\n\n") + 2
             if end == 1 and not (held and chunk[0] == held[-1][-1] == LF):
                 end = 0
+            self.held_lines = chunk.count(LF, end) + (0 if end else self.held_lines)
         if end:
             held.append(chunk[:end])
             frames, chunk, self.held_size = b"".join(held), chunk[end:], 0
@@ -67,7 +69,8 @@ class Framer:
         self.is_between_frames = not (held or self._after_cr)
         return frames
 
-    def _normalize(self, chunk: bytes) -> bytes:
+    def normalize(self, chunk: bytes) -> bytes:
+        """Without the stream's BOM, and with every line end an LF."""
         if self._at_start:
             chunk, self._held, self.held_size = self.held + chunk, [], 0
             if len(chunk) < len(BOM_UTF8) and BOM_UTF8.startswith(chunk):
