@@ -17,6 +17,7 @@ from .._model.wire import JSONObject, nested_text
 
 WireIndex = int | str | None
 B = TypeVar("B", bound=Block, covariant=True)
+_BLANK = " \t\r\n"
 
 
 class Builder(Copyable, Generic[B]):
@@ -136,8 +137,14 @@ class CallBuilder(Builder[ToolCall]):
     delta_type: ClassVar[str] = "input_json_delta"
     delta_field: ClassVar[str] = "partial_json"
     had_stray_text = False
-    """Whether another kind of delta came, which may have been the input."""
+    """Whether something came that did not fit, and may have been the input."""
+    is_in_doubt = False
+    """Whether input was lost that may have been this call's."""
+    has_input = False
+    """Whether any had come when it closed."""
+    was_resumed = False
     _odd_input = ""
+    _parsed: Any = None
 
     def start(self) -> Sequence[Event]:
         self._event_for = partial(InputDelta, self.index, self.block.id)
@@ -154,27 +161,56 @@ class CallBuilder(Builder[ToolCall]):
     def snapshot(self) -> ToolCall:
         return self._spoiled("".join(self.pieces)) if self.is_open else self.block
 
+    def stops_midway(self) -> bool:
+        """For the block's stop: whether the input so far is only the beginning of an object."""
+        text = "".join(self.pieces).strip(_BLANK)
+        if not text.startswith("{"):
+            return False
+        if self.half_pair or not text.endswith("}"):
+            return True
+        self._parsed, is_unfinished = _parse(text)
+        return is_unfinished
+
     def close(self, cut: bool, out: list[Event]) -> bool:
         self._end_pieces(out)
-        text, self.pieces = "".join(self.pieces), []
-        if cut:
+        text, value, self._parsed = "".join(self.pieces), self._parsed, None
+        if not cut and not text.strip(_BLANK):
+            # Only now is it sure that no buffer replaces the start block's input.
+            text = self._odd_input or self._input_text()
+            out += self.append(text)
+            if not self._odd_input:
+                value = self.block.input
+                self.is_in_doubt |= self.had_stray_text
+        self.pieces, self.has_input = [], bool(text)
+        if value is None and not cut:
+            value, cut = _parse(text)
+        if cut or self.is_in_doubt or not isinstance(value, dict):
             self.block = self._spoiled(text)
-            return True
-        if not text.strip(" \t\r\n") and not (text := self._odd_input) and not self.had_stray_text:
-            return False  # the start block's input stands
-        value: Any = None
-        try:
-            value = strict_json.decode(text)
-        except (ValueError, LimitError) as error:
-            cut = bool(text) and isinstance(error, strict_json.Unfinished)
-        is_valid = isinstance(value, dict)
-        self.block = replace(self.block, input=value) if is_valid else self._spoiled(text)
+        elif value is not self.block.input:
+            self.block = replace(self.block, input=value)
         return cut
 
+    def resume(self) -> None:
+        """Take more input after `close`. It goes on from what has been reported."""
+        self.is_open = self.was_resumed = True
+        if self.has_input:
+            self.append(self._input_text() or "{}")
+
+    def _input_text(self) -> str:
+        return strict_json.encode(self.block.input).decode() if self.block.input else ""
+
     def _spoiled(self, text: str) -> ToolCall:
-        if not text and self.block.input:
-            text = strict_json.encode(self.block.input).decode()
-        return replace(self.block, input={}, raw_input=text or self._odd_input)
+        return replace(
+            self.block, input={}, raw_input=text or self._input_text() or self._odd_input
+        )
+
+
+def _parse(text: str) -> tuple[Any, bool]:
+    """The value or None, and whether the text ended early."""
+    try:
+        return strict_json.decode(text), False
+    except (ValueError, LimitError) as error:
+        return None, isinstance(error, strict_json.Unfinished)
 
 
 class FieldCallBuilder(CallBuilder):
@@ -194,9 +230,10 @@ class FieldCallBuilder(CallBuilder):
 
     def close(self, cut: bool, out: list[Event]) -> bool:
         cut = CallBuilder.close(self, cut, out)
-        if self.block.raw_input is None and self._fields.value is None:  # it arrived whole
-            out += self._fields.feed(strict_json.encode(self.block.input).decode())
-        self._fields = JSONReader()  # its copy of the input is no longer needed
+        if self.block.raw_input is None and not self.has_input:
+            out += self._fields.feed("{}")
+        # The reader's copy of the input is no longer needed, but the call may yet be resumed.
+        self._fields = JSONReader(self.index, self.block.id, self.block.name)
         return cut
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from .._decoding import strict_json
 from .._decoding.copyable import Copyable
-from .._model.errors import APIError, ProtocolError, TruncatedError, excerpt
+from .._model.errors import APIError, LimitError, ProtocolError, TruncatedError, excerpt
 from .._model.events import (
     DropReason,
     Event,
@@ -18,6 +18,7 @@ from .._model.message import Message
 from .._model.wire import JSONObject, nested_text
 from . import non_events
 from .calls import CallTable
+from .deep_inputs import quote_deep_inputs
 from .message import PIECE_KEYS, MessageBuilder
 from .options import Options
 from .origin import UNKNOWN
@@ -69,6 +70,11 @@ class Body(Copyable):
             event, is_clean = strict_json.decode_keeping_surrogates(data)
         except ValueError as error:
             self._read_non_event(data, name, str(error), out)
+            return
+        except LimitError:
+            if (shallow := quote_deep_inputs(data)) == data:
+                raise
+            self.read_json(shallow, out, name)
             return
         if not isinstance(event, dict):
             self._read_non_event(data, name, "not an object", out)
@@ -137,6 +143,11 @@ class Body(Copyable):
             self._complete(self._start(event, out, may_repeat=False), out)
         elif kind == "error":
             raise APIError.from_body(self._without_secrets(event))
+        elif kind == "content_block_start" and event.get("index") == 0 and self.ended is None:
+            out.append(self._options.notice("missing_start", "message_start never came"))
+            building = self._start({"type": "message", "role": "assistant"}, out)
+            building.lacks_its_start = True
+            building.start_block(0, event.get("content_block"), out)
         elif kind in _CONTENT_EVENTS or (kind in _CLOSING_EVENTS and self.ended is None):
             place = "after message_stop" if self.ended else "before message_start"
             raise ProtocolError(f"{kind} came {place}")
@@ -154,7 +165,7 @@ class Body(Copyable):
             raise ProtocolError("message_start holds no message")
         if building := self.building:
             old, new = building.head.get("id"), wire.get("id")
-            if old != new or not may_repeat:
+            if old != new or not may_repeat or building.lacks_its_start:
                 raise ProtocolError(f"message {new!r} began inside {old!r}: two generations")
             out.append(self._options.notice("repeated_start", "message_start came twice"))
             building.was_restarted = building.has_blocks
@@ -189,7 +200,9 @@ class Body(Copyable):
 
     def _read_non_event(self, data: bytes, name: bytes, why: str, out: list[Event]) -> None:
         if name == b"error":
-            raise APIError.from_body(self._quoted(data))
+            error = APIError.from_body(self._quoted(data))
+            error.body = data.decode(errors="replace")
+            raise error
         if data.strip() == non_events.END_MARKER:
             out.append(self._options.notice("end_marker", "the stream holds a [DONE] marker"))
         elif name == b"ping":
@@ -205,10 +218,4 @@ class Body(Copyable):
         return excerpt(self.origin.secrets.clean_bytes(data))
 
     def _without_secrets(self, event: JSONObject) -> JSONObject:
-        data = strict_json.encode(event)
-        if (cleaned := self.origin.secrets.clean_bytes(data)) == data:
-            return event
-        try:
-            return dict(strict_json.decode(cleaned))
-        except ValueError:  # the credential stood there as a number
-            return {"type": event.get("type")}
+        return dict(self.origin.secrets.clean_value(event))

@@ -5,6 +5,8 @@ Methods append their events to `out`, so that the events before a `StreamError` 
 
 from typing import Any
 
+from msgspec.structs import replace
+
 from .._decoding.copyable import Copyable
 from .._model.blocks import Block, ToolCall, ToolResult, block_from_wire
 from .._model.errors import LimitError, ProtocolError, TruncatedError, excerpt
@@ -21,12 +23,16 @@ from .._model.stops import meaning_of
 from .._model.wire import JSONObject, nested_text
 from .blocks import BUILDERS, FIELD_BUILDERS, Builder, CallBuilder, WireIndex
 from .calls import CallTable
+from .late_input import LateInput
+from .naming import Naming
 from .options import Options
 from .pairing import Pairing
+from .usage import merge_usage
 
 # The deltas that append, and the key that holds their piece.
 PIECE_KEYS = {kind.delta_type: kind.delta_field for kind in BUILDERS.values() if kind.delta_type}
 _CALL_TYPES = ("tool_use", "server_tool_use", "mcp_tool_use")
+_JOINED = "blocks are missing or out of order, and came before message_start: joined in the middle"
 
 
 class MessageBuilder(Copyable):
@@ -38,14 +44,22 @@ class MessageBuilder(Copyable):
         self.latest: Builder[Block] | None = None
         """The open block that the next delta is likeliest to be for."""
         self.was_restarted = False
+        self.lacks_its_start = False
         self.has_said_why = False
         """Whether a `message_delta` with a stop reason came after the last block began."""
         self._request_id = request_id
         self._pairing = Pairing(calls, options)
+        self._naming = Naming(nested_text(head, "id") or "", calls, options)
+        self._late = LateInput(self._pairing, options)
         self._options = options
         self._blocks: list[Builder[Block]] = []
         self._open: dict[WireIndex, Builder[Block]] = {}
         self._closed: dict[WireIndex, Builder[Block]] = {}
+        self._skipped: dict[WireIndex, bool] = {}
+        """The calls that were left out, and whether each was surely a call of its own."""
+        self._strays: set[WireIndex] = set()
+        """The indexes for which input came, but no call."""
+        self._may_have_lost_a_call = False
 
     @property
     def has_blocks(self) -> bool:
@@ -60,20 +74,30 @@ class MessageBuilder(Copyable):
         return message_from_wire(self.head, tuple(content), cut, self._request_id)
 
     def start_block(self, key: WireIndex, wire: Any, out: list[Event]) -> None:
-        block = _read_block(wire)
+        block_type = _type_of(wire)
+        if key in self._open and self._repeats_open_call(self._open[key], wire):
+            out.append(self._options.notice("repeated_start", f"block {key!r} started twice"))
+            return
+        if block_type in _CALL_TYPES and not _is_usable_call(wire):
+            self._skip_call(key, wire, out)
+            return
+        if self._skipped:
+            self._skipped.pop(key, None)
         position = len(self._blocks)
-        if key != position or key in self._open or key in self._closed:
-            if self._repeats_open_call(key, block):
-                out.append(self._options.notice("repeated_start", f"block {key!r} started twice"))
-                return
+        if key != position + len(self._skipped) or key in self._open or key in self._closed:
             self._make_room_at(key, out)
+        if block_type == "tool_use":
+            wire["id"] = self._naming.id_for(nested_text(wire, "id"), out)
+        block = block_from_wire(wire)
         if position >= (limit := self._options.limits.blocks):
             raise LimitError(f"a message has more blocks than Limits.blocks ({limit:,})")
         builders = FIELD_BUILDERS if self._options.fields else BUILDERS
         builder = builders.get(type(block), Builder)(position, key, block)
-        if isinstance(builder, CallBuilder) and builder.take_odd_input(wire.get("input")):
-            out.append(self._options.notice("odd_input", "a call's input is not an object"))
+        if isinstance(builder, CallBuilder):
+            self._call_begins(builder, wire.get("input"), out)
         self._end_what_it_follows(block, out)
+        if self._late.unreported:
+            self._late.report(out)
         self._pairing.block_begins(isinstance(block, ToolCall), block.type == "fallback", out)
         self.has_said_why = False
         if self.head.get("incomplete_content"):
@@ -117,13 +141,20 @@ class MessageBuilder(Copyable):
     def stop_block(self, key: WireIndex, incomplete: bool, out: list[Event]) -> None:
         if key not in self._open:
             if key is not None or len(self._open) != 1:
+                if key in self._skipped:
+                    return
+                self._check_began(key)
                 if incomplete:
                     raise ProtocolError(f"block {key!r} was withdrawn after it had ended")
                 out.append(self._options.notice("stray_stop", f"block {key!r} is not open"))
                 return
             key = self._only_open_key(out)
+        builder = self._open[key]
         if incomplete:
             self._withdraw(key, out)
+        elif isinstance(builder, CallBuilder) and builder.stops_midway():
+            self._closed[key], self.latest = self._open.pop(key), None
+            self._late.delay(builder, out)
         else:
             self._close(key, False, out)
 
@@ -135,9 +166,9 @@ class MessageBuilder(Copyable):
             if value is None or value is delta or name == "type":
                 continue
             if name == "usage" and isinstance(value, dict):
-                old = head.get(name)
-                counts = {key: count for key, count in value.items() if count is not None}
-                head[name] = old | counts if isinstance(old, dict) else counts
+                # The API counts no output for a refusal, whatever came before it.
+                has_output = self.has_blocks and head.get("stop_reason") != "refusal"
+                head[name] = merge_usage(head.get(name), value, has_output)
             elif name in ("content", "usage", "delta"):
                 out.append(Unknown(event))
             else:
@@ -154,17 +185,51 @@ class MessageBuilder(Copyable):
                 self._close(key, True, out)
             else:
                 self._close_unstopped(key, out)
-        self._pairing.message_ends(reason, out)
-        return self.snapshot()
+        if self._late.unsettled or self._naming.given or self._may_have_lost_a_call:
+            self._settle_odd_calls(out)
+        message = self.snapshot()
+        self._pairing.message_ends(message, out)
+        return message
 
     def abandon(self, reason: DropReason, out: list[Event]) -> Message:
         """The response failed: cut its open blocks, and put the open calls back as they were."""
-        cut = [self._settle(key, True, out)[0] for key in list(self._open)]
+        cut: list[Block] = [*self._late.cut_all(out)]
+        cut += [self._settle(key, True, out)[0] for key in list(self._open)]
         for block in cut:
             if isinstance(block, ToolResult):  # it came whole, though its stop did not
                 self._pairing.pair(block, out)
         self._pairing.message_fails(reason, [b for b in cut if isinstance(b, ToolCall)], out)
         return self.snapshot(cut=True)
+
+    def _call_begins(self, builder: CallBuilder, given_input: Any, out: list[Event]) -> None:
+        if builder.take_odd_input(given_input):
+            out.append(self._options.notice("odd_input", "a call's input is not an object"))
+        self._naming.ids.add(builder.block.id)
+        if builder.block.kind == "client":
+            self._late.suspects.append(builder)
+            builder.had_stray_text = builder.key in self._strays
+
+    def _skip_call(self, key: WireIndex, wire: JSONObject, out: list[Event]) -> None:
+        detail = f"block {key!r} is a call with no name or id, and is left out"
+        out.append(self._options.notice("nameless_call", detail))
+        given = nested_text(wire, "id")
+        is_its_own = bool(given) and given not in self._naming.ids
+        if is_its_own and key in self._open:
+            self._make_room_at(key, out)
+        if is_its_own or not (key in self._open or key in self._closed):
+            self._skipped[key] = is_its_own  # or else it only goes on with the block at its index
+
+    def _settle_odd_calls(self, out: list[Event]) -> None:
+        self._late.settle_all(out)
+        builders = [builder for builder in self._blocks if isinstance(builder, CallBuilder)]
+        if self._may_have_lost_a_call and not builders:
+            raise ProtocolError("tool input came for a block that is not open, and no call came")
+        self._pairing.put_in_order([builder.block for builder in builders])
+        copies = self._naming.copies()
+        for builder in builders:
+            if original := copies.get(builder.block.id):
+                self._pairing.drop([builder.block], "cancelled", out)
+                builder.block = replace(builder.block, id=original)
 
     def _settle(
         self, key: WireIndex, cut: bool, out: list[Event], incomplete: bool = False
@@ -189,7 +254,10 @@ class MessageBuilder(Copyable):
     def _end_what_it_follows(self, block: Block, out: list[Event]) -> None:
         """A fallback cuts every open block, and a result ends its call."""
         latest = self.latest
+        if isinstance(block, ToolResult) and self._late.unsettled:
+            self._late.settle(block.tool_use_id, out)
         if block.type == "fallback":
+            self._late.settle_all(out)
             for key in list(self._open):
                 self._close(key, True, out)
         elif (
@@ -209,16 +277,26 @@ class MessageBuilder(Copyable):
         listed = block.to_dict() | {"type": f"incomplete_{block.type}"}
         listed.pop("signature", None)
         if isinstance(block, ToolCall):
+            self._naming.ids.discard(block.id)
             del listed["id"], listed["input"]
             listed |= {"tool_use_id": block.id, "partial_json": block.raw_input}
             out.append(CallDropped(block, "cut"))
         self.head["incomplete_content"] = [] if block.type == "redacted_thinking" else [listed]
 
-    def _repeats_open_call(self, key: WireIndex, block: Block) -> bool:
-        earlier = self._open.get(key)
-        return isinstance(earlier, CallBuilder) and earlier.block == block and not earlier.pieces
+    def _repeats_open_call(self, earlier: Builder[Block], wire: JSONObject) -> bool:
+        if not isinstance(earlier, CallBuilder) or earlier.pieces:
+            return False
+        call = earlier.block
+        is_same_id = self._naming.given.get(call.id, call.id) == (nested_text(wire, "id") or "")
+        return is_same_id and call == block_from_wire({**wire, "id": call.id})
+
+    def _check_began(self, key: WireIndex) -> None:
+        if self.lacks_its_start and key not in self._closed and key not in self._skipped:
+            raise ProtocolError(_JOINED)
 
     def _make_room_at(self, key: WireIndex, out: list[Event]) -> None:
+        if self.lacks_its_start:
+            raise ProtocolError(_JOINED)
         if self.was_restarted and (key in self._open or key in self._closed):
             raise ProtocolError("the message began again from its start: two generations")
         detail = f"block {len(self._blocks)} came with the index {key!r}"
@@ -239,8 +317,10 @@ class MessageBuilder(Copyable):
         if key is None and len(self._open) == 1:
             return self._open[self._only_open_key(out)]
         delta_type = delta["type"]
-        if delta_type == "input_json_delta" and delta.get("partial_json"):
-            raise ProtocolError(f"tool input came for block {key!r}, which is not open")
+        self._check_began(key)
+        piece = delta.get("partial_json")
+        if delta_type == CallBuilder.delta_type and (piece or key in self._skipped):
+            return self._call_for_stray_input(key, piece, out)
         detail = f"a {excerpt(delta_type)} came for block {key!r}, which is not open"
         out.append(self._options.notice("stray_delta", detail))
         if delta_type not in PIECE_KEYS:
@@ -251,31 +331,55 @@ class MessageBuilder(Copyable):
         self.start_block(key, {"type": family, family: ""}, out)
         return self._open[key]
 
+    def _call_for_stray_input(
+        self, key: WireIndex, piece: Any, out: list[Event]
+    ) -> Builder[Block] | None:
+        builder = self._closed.get(key)
+        if key in self._skipped:
+            if piece in (None, "", "{}"):
+                return None
+        elif isinstance(builder, CallBuilder):
+            if not isinstance(piece, str):
+                raise ProtocolError(f"an input_json_delta holds no string: {excerpt(str(piece))}")
+            return builder if self._late.admits(builder, piece, out) else None
+        elif key not in self._strays:
+            detail = f"tool input came for block {key!r}, which is no open call"
+            out.append(self._options.notice("stray_input", detail))
+            self._may_have_lost_a_call = True
+        self._strays.add(key)
+        if not self._skipped.get(key):
+            self._late.cast_doubt(out)
+        return None
+
     def _rehouse(self, builder: Builder[Block], delta: JSONObject, out: list[Event]) -> bool:
         """For a delta that does not fit its block. Returns whether a block was opened for it."""
         delta_type = delta["type"]
         family = PIECE_KEYS[delta_type]
         if not isinstance(piece := delta.get(family), str | None):
             raise ProtocolError(f"a {delta_type} holds no string: {excerpt(str(piece))}")
-        is_input = delta_type == CallBuilder.delta_type
-        if piece and is_input and any(isinstance(b, CallBuilder) for b in self._open.values()):
-            raise ProtocolError(f"tool input came for block {builder.index}, which is no call")
         detail = f"a {delta_type} does not fit block {builder.index}"
         out.append(self._options.notice("misfit_delta", detail))
-        if piece and isinstance(builder, CallBuilder):
+        if piece and delta_type == CallBuilder.delta_type:
+            if builder.delta_type or len(self._open) > 1:  # or else it is a new kind of call
+                self._late.cast_doubt(out)
+        elif piece and isinstance(builder, CallBuilder):
             builder.had_stray_text = True
-        elif piece and builder.delta_type and not is_input:  # text in thinking, or the reverse
+        elif piece and builder.delta_type:  # text in thinking, or the reverse
             self.start_block(builder.key, {"type": family, family: ""}, out)
             return True
         return False
 
 
-def _read_block(wire: Any) -> Block:
+def _type_of(wire: Any) -> str:
     block_type = nested_text(wire, "type")
     if block_type is None:
         raise ProtocolError(f"a block has no type: {excerpt(str(wire))}")
-    if block_type in _CALL_TYPES and not (nested_text(wire, "id") and nested_text(wire, "name")):
-        raise ProtocolError(f"a call has no id or no name: {excerpt(str(wire))}")
     if block_type in ("text", "thinking") and not isinstance(wire.get(block_type), str | None):
         raise ProtocolError(f"a {block_type} block holds no string: {excerpt(str(wire))}")
-    return block_from_wire(wire)
+    return block_type
+
+
+def _is_usable_call(wire: JSONObject) -> bool:
+    """A client call can be given an id, but a server's result would not name it."""
+    has_id = wire["type"] == "tool_use" or nested_text(wire, "id")
+    return bool(has_id and (nested_text(wire, "name") or "").strip())

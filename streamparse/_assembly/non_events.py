@@ -6,9 +6,10 @@ from typing import Any
 
 from .._decoding import strict_json
 from .._decoding.sse import read_frame
-from .._model.errors import APIError, ProtocolError, TruncatedError, excerpt
+from .._model.errors import APIError, LimitError, ProtocolError, TruncatedError, excerpt
 from .._model.secrets import Secrets
 from .._model.wire import JSONObject, nested, nested_text
+from .deep_inputs import quote_deep_inputs
 
 END_MARKER = b"[DONE]"
 
@@ -22,6 +23,8 @@ def is_cut_frame(frame: bytes) -> bool:
         strict_json.decode(data)
     except ValueError:
         return data.strip() != END_MARKER
+    except LimitError:
+        pass  # whoever reads the event will say so
     return False
 
 
@@ -46,6 +49,10 @@ def read_document(received: bytes, secrets: Secrets) -> bytes:
     body = secrets.clean_bytes(received)
     try:
         document = strict_json.decode(body.rstrip())
+    except LimitError:
+        if (shallow := quote_deep_inputs(received)) == received:
+            raise
+        return read_document(shallow, secrets)
     except strict_json.Unfinished:
         if body.lstrip().startswith(b"{"):
             raise TruncatedError(f"the body is JSON that ends early: {excerpt(body)}") from None

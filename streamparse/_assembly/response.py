@@ -17,7 +17,8 @@ from typing import Any, Final
 
 from .._decoding import fast_path, strict_json
 from .._decoding.copyable import Copyable
-from .._decoding.sse import FOREIGN, LF, Framer, event_too_large, read_frame
+from .._decoding.run_on import RUNS_ON, LineFramer, may_run_on
+from .._decoding.sse import CR, FOREIGN, LF, Framer, event_too_large, read_frame
 from .._model.blocks import Block, OtherBlock
 from .._model.errors import LimitError, StreamError, TruncatedError
 from .._model.events import Event, Failed
@@ -45,6 +46,7 @@ FINISHED: Final = State.FINISHED
 ABORTED: Final = State.ABORTED
 
 GIVEN_UP: Final = Failed("aborted", "the response was given up", retryable=False)
+DECLINED: Final[list[Event]] = []
 
 _NOT_LF = re.compile(rb"[^\n]|\Z")
 _NO_BLOCK: Builder[Block] = Builder(0, 0, OtherBlock(""))
@@ -60,6 +62,8 @@ class Response(Copyable):
         self._options = options
         self._event_bytes = options.limits.event_bytes
         self._framer = Framer()
+        self._by_line: LineFramer | None = None
+        """It takes over for good once the body may lack its blank lines."""
         self._dialect = b""
         # What the fast path expects next, and where it puts it. An empty head turns it off.
         self._head = b""
@@ -99,7 +103,8 @@ class Response(Copyable):
     def begin(self, origin: Origin) -> None:
         self.state, self._body.origin = ARRIVING, origin
 
-    def feed(self, chunk: Any) -> list[Event]:
+    def feed(self, chunk: Any, only_a_delta: bool = False) -> list[Event]:
+        """With `only_a_delta`, any other chunk is left unread, and gives `DECLINED`."""
         head = self._head
         if head and type(chunk) is bytes:
             body, size = self._body, len(chunk)
@@ -108,7 +113,7 @@ class Response(Copyable):
                 if piece is not None:
                     body.room -= size
                     return self._block.append(piece)
-        return self._guarded(self._read_chunk, chunk)
+        return DECLINED if only_a_delta else self._guarded(self._read_chunk, chunk)
 
     def feed_event(self, payload: Any) -> list[Event]:
         return self._guarded(self._read_payload, payload)
@@ -145,7 +150,7 @@ class Response(Copyable):
 
     def _fail(self, error: StreamError, out: list[Event]) -> None:
         self._stop_reading(FAILED)
-        self._framer, self.error = Framer(), error
+        self._framer, self._by_line, self.error = Framer(), None, error
         self._body.origin.explain(error)
         error.partial = self._body.abandon("failed", out)
         out.append(error.to_event())
@@ -158,13 +163,32 @@ class Response(Copyable):
             if not isinstance(chunk, (bytes, bytearray, memoryview)):
                 raise TypeError(f"a chunk must be bytes, not {type(chunk).__name__}")
             chunk = bytes(chunk)
-        framer = self._framer
+        framer, by_line = self._framer, self._by_line
+        if by_line is not None:
+            self._read_lines(framer.normalize(chunk), out)
+            return
         if frames := framer.feed(chunk):
             self._read_frames(frames, out)
-        if not framer.is_between_frames:
+        if not framer.is_between_frames and self._by_line is None:
             self._head = b""
-            if framer.held_size > self._event_bytes + 2:  # it may have a line end on each side
-                raise event_too_large(self._options.limits)
+            if framer.held_size > self._event_bytes or (
+                framer.held_lines > 1 and (LF in chunk or CR in chunk) and may_run_on(framer.held)
+            ):
+                self._read_lines(framer.held, out)
+
+    def _read_lines(self, lines: bytes, out: list[Event], is_end: bool = False) -> bytes:
+        """At the end, returns what is left over."""
+        by_line = self._by_line = self._by_line or LineFramer(self._event_bytes)
+        for frame in by_line.feed(lines) + (by_line.end_line() if is_end else []):
+            if frame == RUNS_ON:
+                detail = "events follow each other with no blank line"
+                out.append(self._options.notice("missing_blank_line", detail))
+            else:
+                self._read_frames(frame, out)
+        self._head = b""
+        if by_line.is_too_large:
+            raise event_too_large(self._options.limits)
+        return by_line.held if is_end else b""
 
     def _read_frames(self, frames: bytes, out: list[Event]) -> None:
         body, at, size, declined_until = self._body, 0, len(frames), 0
@@ -187,6 +211,9 @@ class Response(Copyable):
                     raise self._limit_error(0)
                 continue
             name, data, others, at = read_frame(frames, start)
+            if others is not None and data and LF in data and self._by_line is None:
+                self._read_lines(frames[start:] + self._framer.held, out)
+                return
             length = at - start
             body.room -= length if length > _LEAST_CHARGE else _LEAST_CHARGE
             if body.room < 0 or length - 2 > self._event_bytes:
@@ -223,7 +250,9 @@ class Response(Copyable):
         self._body.read_json(data, out)
 
     def _read_end(self, broken_by: BaseException | None, out: list[Event]) -> None:
-        rest = self._framer.held.strip(b"\n")
+        rest = self._framer.held if self._by_line is None else b""
+        if rest or self._by_line is not None:
+            rest = self._read_lines(rest, out, is_end=True).strip(b"\n")
         # The standard discards an unterminated event, but if its JSON is whole, so is it.
         if rest and not non_events.is_cut_frame(rest):
             self._read_frames(rest + b"\n\n", out)

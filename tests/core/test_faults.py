@@ -28,6 +28,10 @@ SURVIVED = {
     "end_marker": reply(HELLO) + b"data: [DONE]",
     "odd_ping": reply(HELLO, b"event: ping\ndata: keep-alive\n\n"),
     "stray_text": reply(HELLO) + b"* Connection left intact\n",
+    "missing_start": sse(HELLO, w.end()),
+    "missing_blank_line": reply(HELLO).replace(b"\n\n", b"\n"),
+    "tool_use_without_call": reply(HELLO, reason="tool_use"),
+    "nameless_call": reply(HELLO, w.call(1, "t1", '{"a":1}', name="")),
     "missing_message_stop": reply(HELLO)[:-8],
 }
 
@@ -52,11 +56,6 @@ FAILED = {
         "unreadable",
     ),
     "lost data": (reply(b"event: content_block_delta\n{}\n\n"), sp.ProtocolError, "lost its data"),
-    "input for text": (
-        reply(HELLO[0], w.call(1, "t")[0], w.call(0, "t", "{}")[1]),
-        sp.ProtocolError,
-        "no call",
-    ),
     "text as a number": (
         reply(w.whole(0, {"type": "text", "text": 5})),
         sp.ProtocolError,
@@ -72,12 +71,15 @@ FAILED = {
     "cut JSON body": (b'{"type":"mess', sp.TruncatedError, "ends early"),
     "unreadable JSON": (reply(b"data: {oops}\n\n"), sp.ProtocolError, "oops"),
     "no object": (reply(b"data: 5\n\n"), sp.ProtocolError, "not an object"),
-    "no start": (sse(HELLO), sp.ProtocolError, "before message_start"),
+    "no start": (sse(HELLO[1:]), sp.ProtocolError, "before message_start"),
     "late content": (reply() + sse(HELLO), sp.ProtocolError, "after message_stop"),
     "input with no call": (reply(w.call(0, "t1", "{}")[1:]), sp.ProtocolError, "not open"),
     "input as an object": (reply(w.call(0, "t1", {"a": 1})), sp.ProtocolError, "no string"),
-    "call with no id": (reply(w.call(0, None)), sp.ProtocolError, "no id"),
-    "one id twice": (reply(w.call(0, "t"), w.call(1, "t", '{"a":1}')), sp.ProtocolError, "two"),
+    "one id for two server calls": (
+        reply(w.server_call(0, "s"), w.server_call(1, "s", '{"a":1}')),
+        sp.ProtocolError,
+        "two",
+    ),
     "restart under one id": (reply(HELLO[:2], w.start(), HELLO), sp.ProtocolError, "generations"),
     "plain text": (b"upstream connect error", sp.ProtocolError, "upstream connect"),
     "UTF-16": (reply(HELLO).decode().encode("utf-16"), sp.ProtocolError, "UTF-16"),
