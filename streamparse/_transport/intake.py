@@ -44,6 +44,10 @@ class Intake:
             self._decoders.append(self._bedrock.feed)
 
     @property
+    def decodes(self) -> bool:
+        return bool(self._decoders)
+
+    @property
     def feed(self) -> Callable[[bytes], Iterable[Event]]:
         """Gives a chunk's events. As a rule it is the response's own method, and costs nothing."""
         if self._decoders:

@@ -191,10 +191,8 @@ class Driver:
 
     def _prepare_request(self) -> None:
         self.hang_up()
-        request, exchange = (
-            self._ledger.next_request() or {},
-            Exchange(self._client, self._host.news),
-        )
+        request = self._ledger.next_request() or {}
+        exchange = Exchange(self._client, self._host.news, self._take_at_once)
         self._reception = Reception(
             exchange,
             self._ledger.assembler,
@@ -235,6 +233,24 @@ class Driver:
             self._scheduler.screen()  # before the consumer hears of the calls, and might save them
             self._claim.move(Step.SETTLE)
         return None
+
+    def _take_at_once(self, chunk: bytes) -> bool:
+        """While the consumer waits, the reader parses a lone delta for it. An outbox that holds
+        deltas back, or passes them on, then need not wake the consumer at all."""
+        reception = self._reception
+        if reception is None or not reception.is_waiting:
+            return False
+        return self._claim.locked(partial(self._receive_delta, reception, chunk))
+
+    def _receive_delta(self, reception: Reception, chunk: bytes) -> bool:
+        outbox = self._claim.outbox
+        if outbox or (events := reception.read_at_once(chunk)) is None:
+            return False
+        self._response_span.observe(events)
+        outbox.put(events)
+        if outbox or outbox.due < self.deadline:
+            self._host.news.set()
+        return True
 
     def _retry_or_fail(self, error: StreamError, exchange: Exchange) -> None:
         is_ours = isinstance(exchange.failure, StreamError)  # which no client knows to retry

@@ -1,10 +1,11 @@
 """One request and its response, between the reader that waits for it and the driver.
 
 The reader is a thread or a task of its own, so nothing that the network does can hold up a Stop.
-It only carries bytes: they are parsed when the consumer asks for events.
+It queues bytes, which are parsed only when the consumer has asked for an event.
 """
 
 from collections import deque
+from collections.abc import Callable
 
 from .._model.wire import JSONObject
 from .._transport.clients import Client
@@ -19,14 +20,15 @@ _CHUNK_OVERHEAD = 64
 class Exchange:
     """Each attribute has one writer, so it needs no lock."""
 
-    def __init__(self, client: Client, news: Signal) -> None:
+    def __init__(self, client: Client, news: Signal, shortcut: Callable[[bytes], bool]) -> None:
+        """`shortcut` is offered each chunk that is next in line, and says if it has taken it."""
         self.source: Source | None = None
         """Set once the headers have come."""
         self.failure: BaseException | None = None
         self.is_closed = False
         """Set last of all, when the client has the connection back or has closed it."""
         self.halt = Halt()
-        self._client, self._news = client, news
+        self._client, self._news, self._shortcut = client, news, shortcut
         self._room: Signal | None = None
         self._chunks: deque[bytes] = deque()
         self._received = self._taken = 0
@@ -51,6 +53,8 @@ class Exchange:
                 source = self._open(response)
                 with self.halt.calling(source.cut_off), self.halt.calling(room.set):
                     for chunk in source.chunks():
+                        if self._is_taken_at_once(chunk):
+                            continue
                         self._put(chunk)
                         while self._must_wait_for(room):
                             room.wait()
@@ -69,6 +73,8 @@ class Exchange:
                 source = self._open(response)
                 try:
                     async for chunk in source.async_chunks():
+                        if self._is_taken_at_once(chunk):
+                            continue
                         self._put(chunk)
                         while self._must_wait_for(room):
                             await room.wait()
@@ -87,6 +93,9 @@ class Exchange:
         self.source = source = self._client.source_of(response)
         self._news.set()
         return source
+
+    def _is_taken_at_once(self, chunk: bytes) -> bool:
+        return not (self._chunks or self.halt.is_set) and self._shortcut(chunk)
 
     def _put(self, chunk: bytes) -> None:
         self._chunks.append(chunk)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Generator, Iterator
 
 from .._assembly.assembler import Assembler
-from .._assembly.response import ARRIVING, Response
+from .._assembly.response import ARRIVING, DECLINED, Response
 from .._model.errors import StreamError, TruncatedError
 from .._model.events import Event
 from .._model.secrets import Secrets
@@ -33,10 +33,13 @@ class Reception:
         """Until the headers have come, the client's own timeouts apply."""
         self.linger_until = -math.inf
         self.response: Response | None = None
+        self.is_waiting = False
+        """Whether all that has come is parsed, and the next chunk needs no decoding."""
         self.is_over = False
         self.error: StreamError | None = None
         self._assembler, self._now, self._secrets = assembler, now, secrets
-        self._progress_timeout = progress_timeout or math.inf
+        self._progress_timeout = self._patience = progress_timeout or math.inf
+        self._progress: object = None
         self.steps = self._steps()
         """Gives each frame's events, or None while it waits. It sets `is_over` with the last."""
 
@@ -58,9 +61,16 @@ class Reception:
                 self.linger_until = self._now() + _LINGER
             yield last_events
 
+    def read_at_once(self, chunk: bytes) -> list[Event] | None:
+        """The events of a chunk that is one delta and is next in line, or else None."""
+        response = self.response
+        if not (self.is_waiting and response) or (events := response.feed(chunk, True)) is DECLINED:
+            return None
+        self._progress, self.deadline = response.progress, self._now() + self._patience
+        return events
+
     def _body(self, intake: Intake) -> Generator[list[Event] | None, None, list[Event]]:
-        exchange, response, progress = self.exchange, intake.response, None
-        was_document = False
+        exchange, response, is_document = self.exchange, intake.response, False
         while True:
             # Time is judged by what had come when it was taken, so a slow consumer is no stall.
             is_closed, taken_at, chunks = exchange.is_closed, self._now(), exchange.take()
@@ -71,18 +81,18 @@ class Reception:
                     yield events
             if is_closed or response.state is not ARRIVING:
                 return intake.end(exchange.failure)
-            is_document = (
-                bool(chunks) and not response.has_events and intake.may_end_a_document(chunks[-1])
-            )
-            if progress != response.progress or is_document or (chunks and was_document):
-                progress, was_document = response.progress, is_document
-                patience = self._progress_timeout
-                if response.has_stop_reason or is_document:
-                    patience = min(patience, _PATIENCE_WHEN_ALL_IS_SAID)
-                self.deadline = self._now() + patience
+            was_document = is_document
+            if chunks:
+                is_document = not response.has_events and intake.may_end_a_document(chunks[-1])
+            is_all_said = response.has_stop_reason or is_document
+            if self._progress != response.progress or (chunks and (is_document or was_document)):
+                longest = _PATIENCE_WHEN_ALL_IS_SAID if is_all_said else math.inf
+                self._patience = min(self._progress_timeout, longest)
+                self._progress, self.deadline = response.progress, self._now() + self._patience
             elif taken_at >= self.deadline:
                 stall = f"the stream made no progress for {self._progress_timeout:g} seconds"
-                is_all_said = response.has_stop_reason or was_document
                 return intake.end(None if is_all_said else TruncatedError(stall))
             if not exchange.has_news:
+                self.is_waiting = not intake.decodes
                 yield None
+                self.is_waiting = False

@@ -9,13 +9,22 @@ The log is closed last, so whoever has seen the end can send the next request at
 
 import asyncio
 import logging
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import AsyncExitStack, suppress
 from typing import Any
 
+from .._conversation.claim import Outbox
 from .._conversation.conversation import Conversation
 from .._model.errors import APIError, StreamError
-from .._model.events import CallFinished, Event, Failed, MessageDone
+from .._model.events import (
+    CallFinished,
+    Event,
+    Failed,
+    InputDelta,
+    MessageDone,
+    TextDelta,
+    ThinkingDelta,
+)
 from .._model.wire import JSONObject
 from .._turns.arun import AsyncTurn, arun
 from .._turns.driver import NothingToRun
@@ -30,7 +39,23 @@ _log = logging.getLogger("streamparse")
 
 _NOT_SAVED = "The chat's store is unavailable, so this answer may not be saved."
 _SECONDS_BETWEEN_SAVES = 1.0
+_DELTAS = frozenset({TextDelta, ThinkingDelta, InputDelta})
 _BUG = Failed("api", "the server failed", retryable=False)
+
+
+class _DeltasStraightToLog(Outbox):
+    """Waking the turn's task for each delta would cost as much as all else that we do with it."""
+
+    def __init__(self, log: Log, mapper: ChunkMapper) -> None:
+        super().__init__()
+        self._add, self._feed = log.add, mapper.feed
+
+    def put(self, events: Iterable[Event]) -> None:
+        for event in events:
+            if type(event) in _DELTAS and not self:
+                self._add(self._feed(event))
+            else:
+                self.append(event)
 
 
 class RunningTurn:
@@ -98,9 +123,10 @@ class RunningTurn:
                 )
             except NothingToRun:  # one call was denied, and another still waits
                 return
-            self._turn, add, feed = turn, self.log.add, self.mapper.feed
+            self._turn = turn
+            turn.use_outbox(_DeltasStraightToLog(self.log, self.mapper))
             async for event in turn:
-                add(feed(event))
+                self._show([event])
                 if type(event) in (MessageDone, CallFinished) and self._is_worth_saving(event):
                     await self._save_progress()
 

@@ -1,7 +1,7 @@
 """A session of aiohttp."""
 
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import asynccontextmanager
 from functools import partial
 from typing import Any
 
@@ -9,7 +9,7 @@ from ..._model.secrets import Headers
 from ..._model.wire import JSONObject
 from ..aiohttp_source import AiohttpSource
 from ..source import Source
-from .client import API_URL, PATH, Post, shortest
+from .client import API_URL, PATH, Post
 
 
 class AiohttpClient:
@@ -24,6 +24,8 @@ class AiohttpClient:
 
     @asynccontextmanager
     async def send(self, request: JSONObject) -> AsyncIterator[Source]:
+        import asyncio
+
         from aiohttp import InvalidURL
 
         post = Post.of(request, self.headers(), None)
@@ -37,13 +39,15 @@ class AiohttpClient:
             auto_decompress=True,
             raise_for_status=False,
         )
-        async with AsyncExitStack() as stack:
+        # The turn watches the body's pace itself, more cheaply than aiohttp's timer for each read.
+        async with asyncio.timeout(self._read_timeout):
             try:  # a session does not say whether it has a base URL
-                response = await stack.enter_async_context(send(PATH.lstrip("/")))
+                response = await send(PATH.lstrip("/"))
             except InvalidURL as error:
                 if str(error.url) != PATH.lstrip("/"):
                     raise
-                response = await stack.enter_async_context(send(API_URL + PATH))
+                response = await send(API_URL + PATH)
+        async with response:
             yield AiohttpSource(response, request)
 
     def source_of(self, response: Source) -> Source:
@@ -60,5 +64,5 @@ class AiohttpClient:
             total=total,
             connect=given.connect,
             sock_connect=given.sock_connect,
-            sock_read=asked or shortest(given.sock_read, self._read_timeout),
+            sock_read=asked or given.sock_read,
         )
