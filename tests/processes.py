@@ -48,7 +48,10 @@ def node(script, *arguments, stdin=b""):
     )
 
 
-def read_ui_messages(turns):
-    """What the AI SDK makes of each turn, given as the HTTP bodies that carry it."""
-    texts = [[body.decode() for body in bodies] for bodies in turns]
-    return node("tests/node/read_ui_messages.js", stdin=json.dumps(texts).encode())
+def read_ui_messages(turns, package="ai"):
+    """What the AI SDK makes of each turn, given as the HTTP bodies that carry it.
+
+    A dict among them is a decision, for `addToolApprovalResponse`.
+    """
+    given = json.dumps(turns, default=bytes.decode).encode()
+    return node("tests/node/read_ui_messages.js", package, stdin=given)

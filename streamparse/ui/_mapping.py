@@ -70,7 +70,7 @@ class ChunkMapper:
         self._sources: set[str] = set()
         self._cut: tuple[Block, str | None] | None = None
         """A withdrawn block and its part. The next response may go on with it."""
-        self._is_in_step = self._owes_step = False
+        self._is_in_step = self._owes_step = self._is_whole = False
         self._responses: list[Message] = []
         self._earlier_usage: JSONObject = {}
         self._failure: ev.Failed | None = None
@@ -177,10 +177,11 @@ class ChunkMapper:
             case ev.MessageStarted(message):
                 self._responses.append(replace(message, content=(), stop_reason=None))
                 self._failure = None  # the failed request was tried again
-                self._owes_step = True
+                self._owes_step, self._is_whole = True, False
                 yield from self._start_step()
             case ev.MessageDone(message):
                 self._responses[-1:] = [replace(message, content=())]
+                self._is_whole = _ends_the_turn(message)
             case ev.CitationAdded(_, citation):
                 yield from self._cite(citation)
             case ev.CallReady(call):
@@ -203,13 +204,10 @@ class ChunkMapper:
             return "error"
         if conversation and conversation.end_reason:
             return conversation.end_reason
+        if self._failure and not self._is_whole:
+            return "interrupted"
         responses = self._responses or (conversation.responses if conversation else ())
-        if not responses:
-            return "interrupted" if self._failure else None
-        last = responses[-1]
-        stop = meaning_of(last.stop_reason)
-        goes_on = not last.stop_reason or stop.runs_calls or stop.continues or last.resumption_token
-        return "interrupted" if self._failure and goes_on else last.stop_reason
+        return responses[-1].stop_reason if responses else None
 
     def _usage(self, conversation: Conversation | None) -> JSONObject | None:
         if conversation and conversation.responses:
@@ -280,6 +278,8 @@ class ChunkMapper:
             chunk["providerExecuted"] = True
         if call.kind == "mcp":
             chunk["dynamic"] = True  # the front end cannot know an MCP server's tools
+        if kind.startswith("tool-input") and (toolset := nested_text(call.extra, "toolset_name")):
+            chunk["toolMetadata"] = {"toolset": toolset}
         return self._note(chunk)
 
     def _has_input(self, call: ToolCall) -> bool:
@@ -353,6 +353,13 @@ class ChunkMapper:
             media_type = "application/pdf" if is_pdf else "text/plain"
             named = {"sourceId": source_id, "title": title or source_id, "mediaType": media_type}
             yield {"type": "source-document", **named}
+
+
+def _ends_the_turn(message: Message) -> bool:
+    stop = meaning_of(message.stop_reason)
+    has_calls = any(isinstance(b, ToolCall) and b.kind == "client" for b in message.content)
+    runs_calls = message.stop_reason == "tool_use" or (stop.runs_calls and has_calls)
+    return not (runs_calls or stop.continues or message.resumption_token)
 
 
 def _is_same(cut: Block, block: Block) -> bool:

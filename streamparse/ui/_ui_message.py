@@ -115,7 +115,7 @@ class _Builder:
 def _update(part: JSONObject, chunk: JSONObject) -> None:
     for key in "output", "errorText", "preliminary":
         part.pop(key, None)
-    part.update(_only(chunk, "errorText", "preliminary", "providerExecuted"))
+    part.update(_only(chunk, "errorText", "preliminary", "providerExecuted", "toolMetadata"))
     part.update({key: chunk[key] for key in ("input", "output") if key in chunk})
     part["state"] = _STATES[chunk["type"]]
 

@@ -1,17 +1,25 @@
-// Reads turns, each a list of HTTP bodies, as `useChat` does. Prints each turn's message and errors.
+// Reads turns, each a list of HTTP bodies and decisions, with the `Chat` behind `useChat`.
+// Prints each turn's message and errors. The argument is the package: `ai` or `ai7`.
 import { json } from "node:stream/consumers";
-import { DefaultChatTransport, readUIMessageStream } from "ai";
+
+const name = process.argv[2];
+const { DefaultChatTransport } = await import(name);
+const { Chat } = await import(name === "ai" ? "@ai-sdk/react" : "@ai-sdk/react-for-ai7");
 
 const results = [];
-for (const bodies of await json(process.stdin)) {
-  let message;
+for (const steps of await json(process.stdin)) {
+  let body;
   const errors = [];
-  for (const body of bodies) {
-    const transport = new DefaultChatTransport({ fetch: async () => new Response(body) });
-    const stream = await transport.sendMessages({ chatId: "chat", messages: [], trigger: "submit-message" });
-    const onError = (error) => errors.push(error.message);
-    for await (const latest of readUIMessageStream({ message, stream, onError })) message = latest;
+  const chat = new Chat({
+    messages: [{ id: "user", role: "user", parts: [{ type: "text", text: "Go" }] }],
+    transport: new DefaultChatTransport({ fetch: async () => new Response(body) }),
+    generateId: () => "",
+    onError: (error) => errors.push(error.message),
+  });
+  for (body of steps) {
+    if (typeof body === "string") await chat.sendMessage();
+    else await chat.addToolApprovalResponse({ ...body, id: body.approvalId });
   }
-  results.push({ id: message?.id, parts: message?.parts ?? [], errors });
+  results.push({ parts: [], ...chat.messages[1], errors });
 }
 console.log(JSON.stringify(results));
