@@ -60,13 +60,16 @@ class AGUIEncoder:
 
 
 class AGUITranslator:
-    """Turns the chunks of one UI message into a run. `earlier` chunks are context only.
+    """Turns the chunks of one UI message into a run.
 
+    `earlier` chunks are context only, unless the run `replays` them for a client that lacks them.
     It needs no closing call: the run ends with the batch that holds the last response's ending.
     The id of each message is the UI message's id, a colon and a suffix, in every run alike.
     """
 
-    def __init__(self, thread_id: str, run_id: str, earlier: Iterable[Chunk] = ()) -> None:
+    def __init__(
+        self, thread_id: str, run_id: str, earlier: Iterable[Chunk] = (), *, replays: bool = False
+    ) -> None:
         self._run = {"threadId": thread_id, "runId": run_id}
         self._prefix = run_id
         self._is_running = False
@@ -80,21 +83,33 @@ class AGUITranslator:
         self._reasoning: set[str] = set()
         self._streaming: dict[str, bool] = {}
         """The calls that have not ended, and whether they have any arguments yet."""
-        self._pending: dict[str, None] = {}
+        self._pending: dict[str, bool] = {}
+        """The client calls with no result, and whether the server holds them back."""
+        self._left_to_client: set[str] = set()
+        """The calls whose results the client sends. An echo would show it each one twice."""
         self._interrupts: dict[str, JSONObject] = {}
         self._denials: dict[str, str] = {}
-        self.frames(chunk for chunk in earlier if isinstance(chunk, dict))
-        self._is_running = False
-        self._streaming.clear()
-        self._reasoning.clear()
+        self._unsent: list[Any] = []
+        if replays:
+            self._translate(earlier, self._unsent)
+            self._ending = None
+        else:
+            self.frames(chunk for chunk in earlier if isinstance(chunk, dict))
+            self._is_running = False
+            self._streaming.clear()
+            self._reasoning.clear()
+            self._left_to_client = {call for call, is_held in self._pending.items() if not is_held}
 
     def frames(self, chunks: Iterable[Chunk]) -> bytes:
-        events: list[Any] = []
+        events, self._unsent = self._unsent, []
+        self._translate(chunks, events)
+        if self._ending:
+            events += self._end_run(self._ending)
+        return b"".join([b"data: %b\n\n" % _encode(event) for event in events])
+
+    def _translate(self, chunks: Iterable[Chunk], events: list[Any]) -> None:
         for chunk in chunks:
             if not self._is_running:
-                if isinstance(chunk, dict) and chunk["type"] == DECISION:
-                    self._note_decision(chunk)  # it lies between two responses
-                    continue
                 self._is_running = True
                 events.append({"type": "RUN_STARTED", **self._run, "protocolVersion": "1.0"})
             if type(chunk) is TextChunk and self._text:
@@ -104,9 +119,6 @@ class AGUITranslator:
                 events += self._delta(chunk)
             else:
                 events += self._events(chunk)
-        if self._ending:
-            events += self._end_run(self._ending)
-        return b"".join([b"data: %b\n\n" % _encode(event) for event in events])
 
     def _id(self, suffix: str) -> str:
         return f"{self._prefix}:{suffix}"
@@ -154,13 +166,9 @@ class AGUITranslator:
             case "abort" | "error":
                 self._ending = chunk
             case _ if kind == DECISION:
-                self._note_decision(chunk)
+                self._denials[chunk["approvalId"]] = f"{_DENIED} {chunk.get('reason', '')}".rstrip()
             case _ if "toolCallId" in chunk:
                 yield from self._about_call(kind, chunk["toolCallId"], chunk)
-
-    def _note_decision(self, chunk: JSONObject) -> None:
-        self._interrupts.pop(chunk["approvalId"], None)
-        self._denials[chunk["approvalId"]] = f"{_DENIED} {chunk.get('reason') or ''}".rstrip()
 
     def _about_call(self, kind: str, call_id: str, chunk: JSONObject) -> Iterator[Any]:
         if kind.startswith("tool-input") and call_id not in self._streaming:
@@ -173,9 +181,12 @@ class AGUITranslator:
         if kind != "tool-input-start":
             yield from self._end_call(call_id, chunk.get("input", {}))
         match kind:
+            case "tool-output-available" | "tool-output-error" if call_id in self._left_to_client:
+                self._pending.pop(call_id, None)
             case "tool-input-available" if "providerExecuted" not in chunk:
-                self._pending[call_id] = None
+                self._pending[call_id] = "toolMetadata" in chunk  # it may wait behind another
             case "tool-approval-request":
+                self._pending[call_id] = True
                 named = {"id": chunk["approvalId"], "reason": "tool_call", "toolCallId": call_id}
                 self._interrupts[chunk["approvalId"]] = named | {"responseSchema": _DECISION_SCHEMA}
             case "tool-output-available" if chunk.get("preliminary"):
