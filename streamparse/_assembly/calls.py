@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from .._model.blocks import ToolCall, ToolResult, block_from_wire
 from .._model.errors import LimitError
-from .._model.wire import JSONObject, answered_id, call_kind, objects_in, without_voided
+from .._model.wire import JSONObject, answered_id, call_kind, objects_in, plain, without_voided
 
 
 class _Entry(Struct, gc=False):
@@ -139,7 +139,8 @@ class CallTable:
             blocks = [block for message in turn for block in objects_in(message.get("content"))]
             used_ids += [wire["id"] for wire in blocks if call_kind(wire)]
             for wire in without_voided(blocks):
-                block = block_from_wire(wire) if call_kind(wire) or answered_id(wire) else None
+                is_paired = call_kind(wire) or answered_id(wire)
+                block = block_from_wire(plain(wire)) if is_paired else None
                 if isinstance(block, ToolCall):
                     self.open(block)
                 elif isinstance(block, ToolResult):

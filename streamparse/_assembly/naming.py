@@ -8,7 +8,7 @@ from .._model.events import Event
 from .calls import CallTable
 from .options import Options
 
-_ILLEGAL = re.compile(r"[^A-Za-z0-9_-]")
+ILLEGAL_IN_ID = re.compile(r"[^A-Za-z0-9_-]")
 _LONGEST_STEM = 48
 
 
@@ -26,7 +26,9 @@ class Naming:
         """The same stream after the same history gets the same ids, so a retry does too."""
         if given and not self._is_taken(given):
             return given
-        new = _ILLEGAL.sub("_", given or f"call_{self._message_id}")[:_LONGEST_STEM].rstrip("_")
+        new = ILLEGAL_IN_ID.sub("_", given or f"call_{self._message_id}")[:_LONGEST_STEM].rstrip(
+            "_"
+        )
         suffix = f"_{self._calls.known_ids + len(self.ids) + 1}"
         new += suffix
         while self._is_taken(new):

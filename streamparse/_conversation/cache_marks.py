@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from .._decoding import strict_json
 from .._model.wire import JSONObject
 
 MOST_MARKS = 4
@@ -24,6 +25,8 @@ def marks_in(value: Any, path: str = "") -> Iterator[str]:
 
 
 def count_marks(value: Any) -> int:
+    if b'"cache_control"' not in strict_json.encode(value):  # far quicker than the walk
+        return 0
     return sum(1 for _ in marks_in(value))
 
 

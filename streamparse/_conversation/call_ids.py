@@ -1,13 +1,11 @@
 """The ids of calls: each is used once, and Claude takes only some characters."""
 
-import re
 from collections.abc import Iterator
 
 from msgspec import Struct
 
+from .._assembly.naming import ILLEGAL_IN_ID
 from .._model.wire import JSONObject, answered_id, call_kind, nested_text, objects_in, role_of
-
-_ILLEGAL = re.compile(r"[^A-Za-z0-9_-]")
 
 
 class _Call(Struct):
@@ -20,7 +18,7 @@ class _Call(Struct):
 
 
 def is_legal_id(call_id: str, for_claude: bool) -> bool:
-    return not for_claude or (bool(call_id) and not _ILLEGAL.search(call_id))
+    return not for_claude or (bool(call_id) and not ILLEGAL_IN_ID.search(call_id))
 
 
 def rename_calls(messages: list[JSONObject], for_claude: bool, start: int = 0) -> set[str]:
@@ -37,7 +35,7 @@ def rename_calls(messages: list[JSONObject], for_claude: bool, start: int = 0) -
             if call is owner and (call.is_open or is_legal_id(old, for_claude)):
                 continue
             # Its place makes the id unique, and the same each time, which the prompt cache needs.
-            new = "{}_{}_{}".format(_ILLEGAL.sub("_", old), *call.mentions[0])
+            new = "{}_{}_{}".format(ILLEGAL_IN_ID.sub("_", old), *call.mentions[0])
             while new in taken:
                 new += "_"
             taken.add(new)

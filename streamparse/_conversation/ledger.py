@@ -29,11 +29,15 @@ class Ledger:
         settings: Settings,
         history: History,
         responses: Sequence[Message] = (),
+        legal_for_claude: bool | None = None,
     ) -> None:
+        """`legal_for_claude` says whose rules the history is known to keep, if anyone's."""
         settings.request = in_valid_unicode(settings.request)
         settings.mend()
         history.for_claude = settings.is_for_claude(responses[-1] if responses else None)
-        mend(history, settings.is_resuming)
+        if history.for_claude != legal_for_claude:
+            mend(history, settings.is_resuming)
+        history.take_stock()
         self.assembler = assembler
         self.settings = settings
         self.history = history
@@ -44,7 +48,7 @@ class Ledger:
         """The request's options that are objects of the client's."""
         self._calls = assembler.calls
         self._calls.remember_ids()
-        self._calls.load(plain(history.messages))
+        self._calls.load(history.messages)
         for wire in [*history.results.values(), *history.updates.values()]:
             if isinstance(result := block_from_wire(wire), ToolResult):
                 self._calls.answer(result)

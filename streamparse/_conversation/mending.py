@@ -34,7 +34,6 @@ def mend(history: History, is_resuming: bool) -> None:
         _mend_once(history, is_resuming)
     for waiting in (history.results, history.updates):
         waiting |= {id: mended_blocks([result])[0] for id, result in waiting.items()}
-    history.take_stock()
 
 
 def _mend_once(history: History, is_resuming: bool) -> None:

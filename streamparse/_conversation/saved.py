@@ -15,11 +15,9 @@ from .._assembly.assembler import Assembler
 from .._assembly.options import ParserOptions
 from .._decoding import strict_json
 from .._model.blocks import ToolCall, block_from_wire
-from .._model.files import join_lines, with_files
 from .._model.limits import Limits
 from .._model.message import Message, message_from_wire
 from .._model.wire import JSONObject
-from .given import in_valid_unicode
 from .history import History
 from .ledger import Ledger
 from .saved_v1 import from_version_1
@@ -71,6 +69,8 @@ class Saved(Struct, kw_only=True):
     """What the next request has in place of the values in `request`."""
     container_id: str | None
     messages: list[JSONObject]
+    for_claude: bool | None
+    """Whether `messages` keep Claude's rules or another server's. None if they may keep neither."""
     results: dict[str, JSONObject]
     """First results that are not in `messages` yet, by call id."""
     updates: dict[str, JSONObject]
@@ -88,13 +88,9 @@ class Saved(Struct, kw_only=True):
 
     def to_ledger(self, assembler: Assembler) -> Ledger:
         settings = Settings(self.request, self.changes, self.container_id)
-        messages = with_files(in_valid_unicode(self.messages), join_lines)
-        results, updates = (
-            {id: with_files(result, join_lines) for id, result in waiting.items()}
-            for waiting in (self.results, self.updates)
-        )
+        history = History(self.messages, self.results, self.updates)
         responses = [response.to_message() for response in self.responses]
-        ledger = Ledger(assembler, settings, History(messages, results, updates), responses)
+        ledger = Ledger(assembler, settings, history, responses, self.for_claude)
         ledger.set_end_reason(self.end_reason)
         waiting = {call.id for call in assembler.calls.to_run}
         ledger.permits = Permits({id: Permit(p) for id, p in self.permits.items() if id in waiting})
@@ -114,6 +110,7 @@ def dump(ledger: Ledger) -> str:
         changes=settings.changes,
         container_id=settings.container_id,
         messages=history.messages,
+        for_claude=history.for_claude,
         results=history.results,
         updates=history.updates,
         permits=permits,
@@ -123,7 +120,8 @@ def dump(ledger: Ledger) -> str:
         strict=options.strict,
         limits=msgspec.convert(options.limits, SavedLimits, from_attributes=True),
     )
-    return strict_json.encode(msgspec.to_builtins(state)).decode()
+    small = msgspec.to_builtins(replace(state, messages=[]))
+    return strict_json.encode(small | {"messages": state.messages}).decode()
 
 
 def load(state: Any) -> Saved:

@@ -1,6 +1,8 @@
 """From version 1 of the saved state to version 2."""
 
+from .._model.files import join_lines, with_files
 from .._model.wire import JSONObject, call_kind, objects_in
+from .given import in_valid_unicode
 
 _FIELDS_ON_THE_WIRE = {
     "text": ("text",),
@@ -15,7 +17,11 @@ def from_version_1(old: JSONObject) -> JSONObject:
     flat = {**old["settings"], **old["history"], **old["options"]}
     # Version 1 does not say which of its open calls a person was asked about, so all of them wait.
     blocks = [b for message in flat["messages"] for b in objects_in(message.get("content"))]
+    for name in "results", "updates":
+        flat[name] = {id: with_files(result, join_lines) for id, result in flat[name].items()}
     return flat | {
+        "messages": with_files(in_valid_unicode(flat["messages"]), join_lines),
+        "for_claude": None,
         "permits": {block["id"]: "deferred" for block in blocks if call_kind(block) == "client"},
         "responses": [_response(message) for message in old["responses"]],
         "end_reason": old["end_reason"],

@@ -17,6 +17,8 @@ def with_system_placed(
     messages: list[JSONObject], for_claude: bool, must_send: bool
 ) -> list[JSONObject]:
     """Move each to the next legal place. One that has none yet goes back, if it cannot wait."""
+    if "system" not in map(role_of, messages):
+        return messages
     places = _places(messages, for_claude)
     spoken: list[JSONObject] = []
     systems: dict[int, list[JSONObject]] = {}

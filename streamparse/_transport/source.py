@@ -62,6 +62,8 @@ class Source(Origin):
         except (ValueError, LimitError):
             document = excerpt(body) if body.strip() else None
         error = APIError.from_body(document, self.status)
+        if isinstance(document, str):
+            error.body = body.decode(errors="replace")
         error.retry_after = _retry_after(self.headers)
         error.retryable |= self.headers.get("x-should-retry") == "true"
         error.__cause__ = cause

@@ -11,6 +11,7 @@ from streamparse._model.wire import is_content
 from streamparse._transport.clients.client import Post
 
 from .. import wire as w
+from ..paths import FIXTURES
 from ..strict_api import REQUEST, TURNS, fault_in
 from ..wire import reply
 from .test_check import ASSISTANT, IMAGE, MARKED, SYSTEM, TEXT, USER, answer, history, use
@@ -258,7 +259,11 @@ BAD_HISTORIES = {
 
 
 def saved_with(messages, **fields):
-    return json.loads(after(**CLAUDE).state()) | {"messages": messages, **fields}
+    """As 0.1.0 would have saved them."""
+    state = json.loads((FIXTURES / "state-v1.json").read_bytes()) | {"responses": []}
+    state["settings"] = {"request": REQUEST | CLAUDE, "changes": {}, "container_id": None}
+    del state["settings"]["request"]["messages"]
+    return state | {"history": {"messages": messages, "results": {}, "updates": {}} | fields}
 
 
 @pytest.mark.parametrize("name", BAD_HISTORIES)
