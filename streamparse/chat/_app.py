@@ -1,6 +1,7 @@
 """`Chat`: the routes, who is asking, and what keeps other sites out."""
 
 import asyncio
+import gc
 import logging
 import os
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
@@ -89,9 +90,11 @@ class Chat:
     async def lifespan(self, app: object = None) -> AsyncIterator[None]:
         """Opens the store and the client. At its end, running turns are finished and saved."""
         await self._open()
+        gc.freeze()  # or each full collection walks all that was imported, and stalls every stream
         try:
             yield
         finally:
+            gc.unfreeze()
             await self._resources.aclose()
             self._chats = None
 

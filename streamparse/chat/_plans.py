@@ -54,7 +54,7 @@ def _failed_at_once(record: Record) -> bool:
 
 
 def is_repeated(answer: Answer, record: Record) -> bool:
-    """Whether these are the decisions or results that the running run began with."""
+    """Whether these are the decisions that the running run began with, as after a double click."""
     run = [chunk for chunk in record.chunks(slice(-1, None)) if not isinstance(chunk, Delta)]
     decided = {(c["approvalId"], c["approved"]) for c in run if c["type"] == DECISION}
     given = {(decision.call_id, decision.is_approved) for decision in answer.decisions}

@@ -3,8 +3,10 @@
 from collections.abc import Iterator
 
 from .._decoding import strict_json
+from .._model.events import Failed
 from .._model.wire import JSONObject
 from ..ui._chunks import DECISION, Chunk, Delta, InputChunk
+from ..ui._mapping import ChunkMapper
 
 _ENDINGS = ("finish", "abort", "error")
 _OUTCOMES = ("tool-output-available", "tool-output-error", "tool-output-denied", "tool-input-error")
@@ -35,16 +37,5 @@ def _without_calling(available: JSONObject) -> Iterator[Chunk]:
 
 def breaking_off(chunks: list[Chunk], why: str) -> list[Chunk]:
     """What ends a message whose turn could not, as when its worker was killed."""
-    ends: dict[str, Chunk] = {}
-    for chunk in chunks:
-        if isinstance(chunk, Delta):
-            continue
-        kind, key = chunk["type"], chunk.get("toolCallId") or f"part {chunk.get('id')}"
-        if kind in ("text-start", "reasoning-start"):
-            ends[key] = {"type": kind.replace("start", "end"), "id": chunk["id"]}
-        elif kind in ("tool-input-start", "tool-input-available"):
-            ends[key] = {"type": "tool-output-error", "toolCallId": key, "errorText": why}
-        elif kind in ("text-end", "reasoning-end", *_OUTCOMES) and not chunk.get("preliminary"):
-            ends.pop(key, None)
-    metadata = {"type": "message-metadata", "messageMetadata": {"stopReason": "error"}}
-    return [*ends.values(), metadata, {"type": "error", "errorText": why}]
+    mapper = ChunkMapper(earlier=chunks, describe_error=lambda failure: failure.text)
+    return mapper.finish(None, Failed("truncated", why, retryable=True))

@@ -25,7 +25,7 @@ def use_chat_response(view: View) -> Response:
 
 
 def ag_ui_response(view: View, thread_id: str, run_id: str) -> Response:
-    translator = AGUITranslator(thread_id, run_id, view.log.earlier)
+    translator = AGUITranslator(thread_id, run_id, view.log.earlier, replays=view.is_replay)
     headers = {k: v for k, v in AISDKEncoder.HEADERS.items() if "vercel" not in k}
     return _Viewer(view, headers, b"", translator.frames, bytes)
 
