@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Sequence
 from datetime import UTC, datetime
 from functools import partial
 from secrets import token_hex
@@ -13,6 +13,8 @@ import msgspec
 
 from .._conversation.conversation import Conversation
 from .._model.wire import JSONObject
+from ..ui._chunks import Chunk
+from ..ui._ui_message import ui_message
 from . import _plans, _relay
 from ._asks import Answer, Ask, Refused, Say
 from ._content import content_of
@@ -46,6 +48,8 @@ class View(NamedTuple):
     """Whether the client builds the message from its start, and does not go on with its own."""
     fill: Callable[[], Coroutine[Any, Any, None]] | None = None
     """What must run for as long as the log is followed, if the turn is another worker's."""
+    saved: Sequence[Chunk] = ()
+    """What the store has of that worker's run, with which `fill` has yet to begin."""
 
 
 class Chats:
@@ -79,8 +83,9 @@ class Chats:
     async def resume(self, key: Key) -> View | None:
         is_expected = await self._store.count_reloads(key, -1)
         snapshot = await self._store.read(key, last_only=True)
-        if snapshot.holder or (is_expected and snapshot.records):
-            return self._view(key, snapshot, records_in(snapshot)[-1], is_replay=True)
+        for record in records_in(snapshot):
+            if snapshot.holder or is_expected or _waits_for_the_browser(record):
+                return self._view(key, snapshot, record, is_replay=True)
         return None
 
     async def submit(self, user: str, ask: Ask) -> View:
@@ -97,14 +102,20 @@ class Chats:
 
     async def stop(self, key: Key) -> None:
         """A turn that waits for the user ends too, so that its calls can no longer be approved."""
-        snapshot = await self._store.read(key)
-        if snapshot.holder:
-            await self._stop_running(key, snapshot.holder)
-        elif (records := records_in(snapshot)) and _is_waiting(records[-1]):
-            turn = await self._next_run(key, records)
-            turn.stop()
-            if await self._start(key, snapshot, records[:-1], turn):
-                await self._stop_running(key, turn.token)
+        answer_id = None
+        for _ in range(_MOST_ATTEMPTS):  # meanwhile it may come to wait, or be approved
+            records = records_in(snapshot := await self._store.read(key))
+            if not records or answer_id not in (None, records[-1].answer_id):
+                return
+            answer_id = records[-1].answer_id
+            if snapshot.holder:
+                await self._stop_running(key, snapshot.holder)
+            elif _is_waiting(records[-1]):
+                turn = await self._next_run(key, records)
+                turn.stop()
+                await self._start(key, snapshot, records[:-1], turn)
+            else:
+                return
 
     async def delete(self, key: Key) -> None:
         if holder := (await self._store.read(key, last_only=True)).holder:
@@ -180,12 +191,11 @@ class Chats:
         token = snapshot.holder
         if token and (turn := self._turns.get(token)):
             return View(turn.log, is_replay)
-        log = Log(record.chunks(slice(-1)))
+        log, saved = Log(record.chunks(slice(-1))), record.chunks(slice(-1, None))
         if token:
-            return View(
-                log, is_replay, partial(_relay.mirror, self._store, key, token, record, log)
-            )
-        log.close(record.chunks(slice(-1, None)))
+            fill = partial(_relay.mirror, self._store, key, token, record, log)
+            return View(log, is_replay, fill, saved)
+        log.close(saved)
         return View(log, is_replay)
 
     async def _stop_running(self, key: Key, token: str) -> None:
@@ -230,6 +240,12 @@ class Chats:
 
 def _is_waiting(record: Record) -> bool:
     return not record.is_running and record.state is not None and not record.state["end_reason"]
+
+
+def _waits_for_the_browser(record: Record) -> bool:
+    """A page runs its tools only for calls that come in a stream, not for those in the history."""
+    parts = ui_message(record.chunks())["parts"] if _is_waiting(record) else ()
+    return any(p.get("state") == "input-available" and "providerExecuted" not in p for p in parts)
 
 
 def _summary(key: Key, first_question: JSONObject) -> bytes:

@@ -1,11 +1,12 @@
 """What a request means for a chat as it is stored. The server's history is the truth."""
 
+from itertools import takewhile
 from typing import NamedTuple
 
 from .._conversation.conversation import Conversation
 from .._decoding import strict_json
 from .._model.wire import JSONObject
-from ..ui._chunks import DECISION, Chunk, Delta
+from ..ui._chunks import DECISION, Chunk
 from ..ui._mapping import ChunkMapper
 from ._asks import Answer, BrowserResult, Refused, Say
 from ._records import Record
@@ -54,11 +55,13 @@ def _failed_at_once(record: Record) -> bool:
 
 
 def is_repeated(answer: Answer, record: Record) -> bool:
-    """Whether these are the decisions that the running run began with, as after a double click."""
-    run = [chunk for chunk in record.chunks(slice(-1, None)) if not isinstance(chunk, Delta)]
+    """Whether the running run began with this answer, as after a double click, or with another
+    tab's result for the same call."""
+    run = list(takewhile(lambda chunk: chunk["type"] != "start-step", record.runs[-1]))
     decided = {(c["approvalId"], c["approved"]) for c in run if c["type"] == DECISION}
-    given = {(decision.call_id, decision.is_approved) for decision in answer.decisions}
-    return bool(given) and given <= decided
+    if given := {(decision.call_id, decision.is_approved) for decision in answer.decisions}:
+        return given <= decided
+    return not {c.get("toolCallId") for c in run}.isdisjoint(r.call_id for r in answer.results)
 
 
 def apply(answer: Answer, conversation: Conversation, mapper: ChunkMapper) -> list[Chunk]:

@@ -9,7 +9,8 @@ from ..ui._chunks import DECISION, Chunk, Delta, InputChunk
 from ..ui._mapping import ChunkMapper
 
 _ENDINGS = ("finish", "abort", "error")
-_OUTCOMES = ("tool-output-available", "tool-output-error", "tool-output-denied", "tool-input-error")
+# Not a denial: that is never of the browser's tool, and would leave the stand-in output in place.
+_OUTCOMES = ("tool-output-available", "tool-output-error", "tool-input-error")
 
 
 def replayed(earlier: list[Chunk], later: list[Chunk]) -> Iterator[Chunk]:

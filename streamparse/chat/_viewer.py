@@ -20,7 +20,8 @@ _KEEP_ALIVE = b": keep-alive\n\n"
 
 
 def use_chat_response(view: View) -> Response:
-    opening = list(replayed(view.log.earlier, view.log.merged())) if view.is_replay else []
+    log = view.log
+    opening = list(replayed(log.earlier, [*view.saved, *log.merged()])) if view.is_replay else []
     return _Viewer(view, AISDKEncoder.HEADERS, _frames(opening), _frames, lambda: DONE)
 
 
