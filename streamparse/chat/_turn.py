@@ -104,6 +104,9 @@ class RunningTurn:
         except StreamError as error:
             _log.error("a chat's turn failed: %s", error)
             failure, is_refused = error.to_event(), self._is_refusal_of_the_question(error)
+        except StoreError as error:
+            _log.error("a chat's turn failed: %s", error)
+            failure = _BUG
         except Exception:
             _log.exception("a chat's turn failed")
             failure = _BUG
