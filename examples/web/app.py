@@ -1,28 +1,33 @@
-"""A chat page on `arun` and `coalesce`.
+"""A chat page on `streamparse.chat.Chat`.
 
 python examples/web/app.py                 # plays the packaged demo
 python examples/web/app.py --model MODEL   # calls the API, with ANTHROPIC_API_KEY
 """
 
 import argparse
+import json
+import secrets
 import socket
+from contextlib import suppress
 from pathlib import Path
 
-import anyio
 import httpx
-import msgspec
 import uvicorn
 from starlette.applications import Starlette
 from starlette.middleware import Middleware
 from starlette.middleware.trustedhost import TrustedHostMiddleware
-from starlette.responses import FileResponse, Response
-from starlette.routing import Route
+from starlette.responses import FileResponse
+from starlette.routing import Mount, Route
+from starlette.staticfiles import StaticFiles
 
-import streamparse as sp
 from streamparse import recording
+from streamparse.chat import Chat
 
-DEMO_REQUEST = next(recording.load(recording.DEMO)).request
-MOST_CHATS = 100
+PAGE = Path(__file__).with_name("page")
+POLICY = "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'"
+COOKIE = "streamparse_user"
+YEAR = 365 * 24 * 3600
+DEMO_CALLS, DEMO_ANSWER = recording.load(recording.DEMO)
 
 
 def write_file(call):
@@ -30,71 +35,63 @@ def write_file(call):
     return f"Saved {len(call.input['content'].splitlines())} lines."
 
 
-class TurnResponse(Response):
-    """Streams a turn as JSON Lines, and stops it when the browser leaves or presses Stop."""
-
-    def __init__(self, client, conversation):
-        super().__init__()
-        self.client, self.conversation = client, conversation
-
-    async def __call__(self, scope, receive, send):
-        headers = [(b"content-type", b"application/x-ndjson"), (b"x-accel-buffering", b"no")]
-        await send({"type": "http.response.start", "status": 200, "headers": headers})
-        async with anyio.create_task_group() as tasks:
-            tasks.start_soon(self.stream, send, tasks.cancel_scope)
-            while (await receive())["type"] != "http.disconnect":
-                pass
-            tasks.cancel_scope.cancel()
-        self.conversation.interrupt()  # keeps what was shown; does nothing after a whole turn
-
-    async def stream(self, send, scope):
-        try:
-            async with (
-                self.client as client,
-                sp.arun(client, self.conversation, {"write_file": write_file}) as turn,
-                sp.coalesce(turn, 0.05) as events,
-            ):
-                async for event in events:
-                    line = msgspec.json.encode(event) + b"\n"
-                    await send({"type": "http.response.body", "body": line, "more_body": True})
-        except sp.StreamError:
-            pass  # the page has had its `failed` event
-        await send({"type": "http.response.body", "body": b""})
-        scope.cancel()
+def who_is_asking(request):
+    """Each browser is a user. Your own sign-in goes here."""
+    return request.cookies.get(COOKIE)
 
 
-def make_app(model):
-    chats = {}
+def home(request):
+    response = FileResponse(PAGE / "index.html", headers={"content-security-policy": POLICY})
+    response.headers["cache-control"] = "no-store"  # a cached page would come with no cookie
+    user = who_is_asking(request) or secrets.token_urlsafe()
+    response.set_cookie(COOKIE, user, max_age=YEAR, httponly=True, samesite="lax")
+    return response
 
-    def make_client():
-        if model is None:
-            return httpx.AsyncClient(transport=recording.ReplayTransport(recording.DEMO, speed=1))
-        import anthropic
 
-        return anthropic.AsyncAnthropic()
+def demo_client(speed):
+    """Stands in for the API. All chats share it, so it goes by the request, not by their order."""
 
-    async def turn(request):
-        if request.headers.get("content-type") != "application/json":  # no other site's form
-            return Response(status_code=415)
-        asked = await request.json()
-        base = DEMO_REQUEST | {"model": model or "demo-model", "messages": []}
-        conversation = chats.pop(asked["chat"], None) or sp.Conversation(base, fields=True)
-        chats[asked["chat"]] = conversation
-        if len(chats) > MOST_CHATS:
-            del chats[next(iter(chats))]
-        conversation.add_user(asked["text"], cancel_calls=True)
-        return TurnResponse(make_client(), conversation)
+    async def answer(request):
+        content = json.loads(request.content)["messages"][-1]["content"]
+        has_result = isinstance(content, list) and content[-1]["type"] == "tool_result"
+        replay = recording.ReplayTransport(DEMO_ANSWER if has_result else DEMO_CALLS, speed=speed)
+        return await replay.handle_async_request(request)
 
-    page = Route("/", lambda request: FileResponse(Path(__file__).with_name("index.html")))
-    hosts = Middleware(TrustedHostMiddleware, allowed_hosts=["127.0.0.1", "localhost"])
-    return Starlette(routes=[page, Route("/turn", turn, methods=["POST"])], middleware=[hosts])
+    return httpx.AsyncClient(transport=httpx.MockTransport(answer))
+
+
+def make_app(model, store, ask, speed):
+    chat = Chat(
+        {"model": model or "demo-model", "max_tokens": 4096, "tools": DEMO_CALLS.request["tools"]},
+        {"write_file": write_file},
+        store=store,
+        user=who_is_asking,
+        client=None if model else demo_client(speed),
+        defer=lambda call: ask,
+    )
+    return Starlette(
+        routes=[Route("/", home), Mount("/page", StaticFiles(directory=PAGE)), *chat.routes],
+        middleware=[Middleware(TrustedHostMiddleware, allowed_hosts=["127.0.0.1", "localhost"])],
+        lifespan=chat.lifespan,
+    )
 
 
 if __name__ == "__main__":
-    options = argparse.ArgumentParser(description=__doc__)
+    options = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     options.add_argument("--model", help="call the real API with this model")
     options.add_argument("--port", type=int, default=8000)
+    options.add_argument("--store", default=":memory:", help="an SQLite file or a redis:// URL")
+    options.add_argument("--ask", action="store_true", help="ask before a tool runs")
+    options.add_argument("--speed", type=float, default=1, help="of the demo; 0 is at once")
     arguments = options.parse_args()
-    listener = socket.create_server(("127.0.0.1", arguments.port))
+    try:
+        app = make_app(arguments.model, arguments.store, arguments.ask, arguments.speed)
+        listener = socket.create_server(("127.0.0.1", arguments.port))
+    except (RuntimeError, OSError) as error:  # no API key, or the port is taken
+        raise SystemExit(error) from None
     print(f"Open http://127.0.0.1:{listener.getsockname()[1]}", flush=True)
-    uvicorn.Server(uvicorn.Config(make_app(arguments.model), log_level="warning")).run([listener])
+    config = uvicorn.Config(app, log_level="warning")
+    with suppress(KeyboardInterrupt):
+        uvicorn.Server(config).run([listener])
