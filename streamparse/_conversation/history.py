@@ -13,6 +13,8 @@ from .._model.wire import (
     answered_id,
     blocks_of,
     call_kind,
+    nested,
+    nested_text,
     objects_in,
     plain,
     role_of,
@@ -37,8 +39,13 @@ class History(Struct):
     """No more cache marks than this are in `messages`."""
     has_stray_system: bool = False
     """Whether a system message waits for a legal place."""
+    withdrawn_tools: set[str] = set()
+    """The tools that a `tool_removal` has taken away from the model."""
 
     def take_stock(self) -> None:
+        for message in self.messages:
+            if role_of(message) != "user":
+                self._note_tool_changes(blocks_of(message))
         self.marks = count_marks(self.messages)
         self._place_system()
 
@@ -78,6 +85,7 @@ class History(Struct):
         """Append a response's content. Returns the ids of earlier calls that it voids."""
         blocks, start = self._without_orphans(blocks), len(self.messages)
         self.marks += count_marks(blocks)
+        self._note_tool_changes(blocks)
         if any(block["type"] == "fallback" for block in blocks):
             start = self.reply_start()  # it reaches back over a pause
         elif (was_resuming or is_resuming) and self.reply_start() < start:
@@ -159,6 +167,16 @@ class History(Struct):
                     kept.append({**message, "content": after})
         self.messages[start:] = kept
         self.has_stray_system |= any(role_of(message) == "system" for message in kept)
+
+    def _note_tool_changes(self, blocks: list[JSONObject]) -> None:
+        for block in blocks:
+            if block.get("type") == "compaction":
+                self._note_tool_changes(objects_in(block.get("tool_changes")))
+            elif block.get("type") == "tool_removal":
+                self.withdrawn_tools.add(nested_text(block, "tool", "name") or "")
+            elif block.get("type") == "tool_addition":
+                tool = nested(block, "tool", "definition") or block.get("tool")
+                self.withdrawn_tools.discard(nested_text(tool, "name") or "")
 
     def _place_system(self, must_send: bool = False) -> None:
         messages = self.messages

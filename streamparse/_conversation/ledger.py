@@ -102,8 +102,9 @@ class Ledger:
     def abort(self) -> list[Event]:
         """Give up what is under way, and leave the turn open."""
         out = self.assembler.abort()
-        for call in self.calls_with(Permit.STARTED):
-            out += self.add_result(call.id, STOPPED_WHILE_RUNNING, is_error=True)
+        for call in self._calls.held + self._calls.to_run:
+            if self.permits.of(call.id) is Permit.STARTED:
+                out += self.add_result(call.id, STOPPED_WHILE_RUNNING, is_error=True)
         return out
 
     def interrupt(self) -> list[Event]:

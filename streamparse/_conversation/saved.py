@@ -92,7 +92,7 @@ class Saved(Struct, kw_only=True):
         responses = [response.to_message() for response in self.responses]
         ledger = Ledger(assembler, settings, history, responses, self.for_claude)
         ledger.set_end_reason(self.end_reason)
-        waiting = {call.id for call in assembler.calls.to_run}
+        waiting = {call.id for call in assembler.calls.held + assembler.calls.to_run}
         ledger.permits = Permits({id: Permit(p) for id, p in self.permits.items() if id in waiting})
         ledger.abort()  # nobody here runs the calls that had started
         assembler.earlier_message = ledger.responses[-1] if ledger.responses else None

@@ -143,8 +143,7 @@ class Driver:
                 f"{names(deferred)} waiting for a decision: "
                 "call the conversation's approve or deny before running it again"
             )
-        if declared := toolbox.joined_with(settings.get("tools")):
-            settings.set("tools", declared)
+        toolbox.declare_in(settings)
         self._turn_span = self._trace.begin(settings.get("model"))
         self._scheduler.screen()
 
@@ -280,8 +279,9 @@ class Driver:
 
     def _fail(self, error: StreamError) -> None:
         self._error = error
+        closing = self._ledger.abort()  # an eager call from before a break may have started
         self._scheduler.halt()
-        self._claim.outbox.put([error.to_event()])
+        self._claim.outbox.put([*closing, error.to_event()])
         self._claim.move(Step.FAIL)
 
     def _raise(self) -> None:

@@ -6,12 +6,16 @@ from contextlib import aclosing, closing
 from functools import partial
 from typing import Any, NamedTuple, Protocol
 
+from msgspec.structs import replace
+
 from .._conversation.ledger import STOPPED_WHILE_RUNNING
 from .._conversation.output import as_content
 from .._model.blocks import ToolCall
+from .._model.events import MessageDone
 from .._model.secrets import Secrets
+from .._model.wire import plain
 from .halt import Halt
-from .sdk_tools import content_for_the_model, is_misuse
+from .sdk_tools import content_for_the_model, is_misuse, reports_progress
 from .signals import AsyncSignal, Signal, ThreadSignal
 from .toolbox import Function, is_async
 from .tracing import Span, Trace
@@ -55,7 +59,7 @@ class Job:
         """Run a plain function or a generator, and yield after each report of progress."""
         try:
             returned = self._start()
-            if inspect.isgenerator(returned):
+            if reports_progress(returned):
                 returned = yield from self._follow(returned, resume)
             if inspect.iscoroutine(returned) or inspect.isasyncgen(returned):
                 raise TypeError(f"{self.call.name} is async, so it needs arun")
@@ -76,7 +80,14 @@ class Job:
                 returned = await run_sync(self._start_in_thread, abandon_on_cancel=True)
             if inspect.isawaitable(returned):
                 returned = await returned
-            if isinstance(returned, AsyncGenerator):
+            if reports_progress(returned):
+                follow = partial(self._follow, returned)
+                returned = await run_sync(
+                    self._at_the_consumers_pace, follow, abandon_on_cancel=True
+                )
+            elif inspect.isasyncgen(returned) and returned.ag_code.co_name == "<genexpr>":
+                returned = [item async for item in returned]
+            elif isinstance(returned, AsyncGenerator):
                 returned = await self._follow_in_task(returned, resume)
             self._succeed(returned)
         except BaseException as failure:
@@ -86,12 +97,12 @@ class Job:
         if not self._supervisor.may_start(self):
             return None
         self._span = self._supervisor.trace.begin_tool(self.call)
-        return self._function(self.call)
+        return self._function(replace(self.call, input=plain(self.call.input)))  # it may edit it
 
     def _start_in_thread(self) -> Any:
         """A cursor or a generator may belong to the thread that made it, so it is used up here."""
         returned = self._start()
-        if inspect.isgenerator(returned):
+        if reports_progress(returned):
             return self._at_the_consumers_pace(partial(self._follow, returned))
         return list(returned) if isinstance(returned, Iterator) else returned
 
@@ -131,6 +142,8 @@ class Job:
         return last
 
     def _succeed(self, returned: Any) -> None:
+        if isinstance(returned, MessageDone):  # the last event of a sub-agent's turn
+            returned = returned.message.text
         try:
             outcome = Outcome(as_content(returned))
         except Exception as failure:

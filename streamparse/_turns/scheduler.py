@@ -12,14 +12,14 @@ from msgspec import Struct
 from .._conversation.claim import Claim
 from .._conversation.states import Act, Permit
 from .._model.blocks import ToolCall
-from .._model.events import BlockDone, CallDropped, CallProgress, Event
+from .._model.events import BlockDone, CallDropped, CallFinished, CallProgress, Event
 from .._model.secrets import Secrets
-from .._model.wire import nested_text, objects_in
 from .host import Errand, Host
 from .job import CANNOT_BE_SENT, Job, Outcome
 from .options import Policy
+from .queues import queues_of
 from .signals import Signal
-from .toolbox import Toolbox, toolset_of
+from .toolbox import Function, Toolbox, no_such_tool, toolset_of
 from .tracing import Trace
 
 # The API's own words, which the model knows.
@@ -54,6 +54,8 @@ class Scheduler:
         self._early: dict[str, _Early] = {}
         self._paused: list[Signal] = []
         """For the generators that wait until the consumer has had their progress."""
+        self._next_after: dict[str, ToolCall] = {}
+        self._up_next: list[ToolCall] = []
         self._must_look_again = False
 
     def has_work(self) -> bool:
@@ -76,8 +78,10 @@ class Scheduler:
                 is_computer = toolset_of(call) == "computer"
                 text = _NOT_EXECUTED_BY_COMPUTER if is_computer else _NOT_EXECUTED
                 self._claim.outbox.put(self._ledger.add_result(call.id, text, is_error=True))
-            for call in to_start:
-                self._errands.append(partial(self._host.start_job, self._add_job(call), False))
+            self._up_next = to_start
+        for call in filter(self._can_start, self._up_next):
+            self._errands.append(partial(self._host.start_job, self._add_job(call), False))
+        self._up_next = []
         return len(self._jobs) > len(self._early)
 
     def screen(self) -> None:
@@ -86,7 +90,7 @@ class Scheduler:
             if not self._is_awaited(job):  # more of its input came after its block's end
                 self._forget(job)
         for call in self._ledger.calls_with(Permit.FREE, Permit.ELSEWHERE):
-            is_ours = self._toolbox.function_for(call) is not None
+            is_ours = self._function_for(call) is not None
             self._permits.apply(call.id, Act.TAKE_BACK if is_ours else Act.HAND_OVER)
             if self._policy.defer and self._permits.apply(call.id, Act.DEFER):
                 self._errands.append(partial(self._ask_whether_to_defer, call))
@@ -96,7 +100,7 @@ class Scheduler:
         for event in events:
             match event:
                 case BlockDone(block=ToolCall(kind="client", raw_input=None) as call):
-                    if not toolset_of(call) and self._toolbox.function_for(call):
+                    if not self._toolbox.queue_of(call) and self._function_for(call):
                         self._errands.append(partial(self._ask_whether_eager, call))
                 case CallDropped(call) if call.id in self._early:
                     self._forget(self._jobs[call.id])
@@ -143,41 +147,27 @@ class Scheduler:
                 self._errands.append(partial(job.log, "gave a result that cannot be sent", refusal))
                 events = self._ledger.add_result(job.call.id, CANNOT_BE_SENT, is_error=True)
             self._claim.outbox.put(events)
+            has_failed = any(type(e) is CallFinished and e.result.is_error for e in events)
+            if not has_failed and (follower := self._next_after.pop(job.call.id, None)):
+                self._up_next.append(follower)  # which spares looking at all the calls again
         self._end(job)
 
     def _plan(self) -> tuple[list[ToolCall], list[ToolCall]]:
         """The calls to start now, and those whose toolset has failed before them."""
         waiting = self._calls.to_run
-        held_up, to_skip = (
-            self._toolset_queues(waiting) if any(map(toolset_of, waiting)) else ((), [])
-        )
-        to_start = [
-            call
-            for call in waiting
-            if call.id not in self._jobs
-            and call.id not in held_up
-            and self._permits.of(call.id) not in (Permit.DEFERRED, Permit.STARTED)
-            and self._toolbox.function_for(call)
-        ]
-        return to_start, to_skip
+        self._next_after, doomed = queues_of(waiting, self._toolbox, self._ledger.history)
+        held_up = {call.id for call in [*self._next_after.values(), *doomed]}
+        to_start = [call for call in waiting if call.id not in held_up and self._can_start(call)]
+        return to_start, [call for call in doomed if call.id not in self._jobs]
 
-    def _toolset_queues(self, waiting: list[ToolCall]) -> tuple[set[str], list[ToolCall]]:
-        """It goes by the history, so a failure or a denial in an earlier run counts too."""
-        history, by_id = self._ledger.history, {call.id: call for call in waiting}
-        replies = (m for m in reversed(history.messages) if m.get("role") == "assistant")
-        held_up, to_skip, busy, failed = set[str](), list[ToolCall](), set[str](), set[str]()
-        for block in objects_in(next(replies, {}).get("content")):
-            if not (toolset := nested_text(block, "toolset_name")):
-                continue
-            if call := by_id.get(block.get("id", "")):
-                if toolset in failed or toolset in busy:
-                    held_up.add(call.id)
-                if toolset in failed and call.id not in self._jobs:
-                    to_skip.append(call)
-                busy.add(toolset)
-            elif history.results.get(block.get("id", ""), {}).get("is_error"):
-                failed.add(toolset)
-        return held_up, to_skip
+    def _can_start(self, call: ToolCall) -> bool:
+        is_allowed = self._permits.of(call.id) not in (Permit.DEFERRED, Permit.STARTED)
+        return is_allowed and call.id not in self._jobs and bool(self._function_for(call))
+
+    def _function_for(self, call: ToolCall) -> Function | None:
+        if call.name in self._ledger.history.withdrawn_tools and not toolset_of(call):
+            return no_such_tool
+        return self._toolbox.function_for(call)
 
     def _ask_whether_to_defer(self, call: ToolCall) -> None:
         def release() -> None:
@@ -214,7 +204,7 @@ class Scheduler:
                     self._record(job, early.outcome)
 
     def _add_job(self, call: ToolCall) -> Job:
-        function = self._toolbox.function_for(call)
+        function = self._function_for(call)
         assert function is not None
         self._jobs[call.id] = job = Job(call, function, self)
         return job
@@ -232,7 +222,7 @@ class Scheduler:
         call_id = job.call.id
         if self._jobs.get(call_id) is job:
             del self._jobs[call_id]
-            if self._early.pop(call_id, None):
-                self._permits.end(call_id)
-            self._must_look_again |= bool(toolset_of(job.call))
+            if self._early.pop(call_id, None) and self._calls.get(call_id) != job.call:
+                self._permits.end(call_id)  # what it started was not the call that is to run
+            self._must_look_again |= call_id in self._next_after
             self._host.news.set()

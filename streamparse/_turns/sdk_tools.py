@@ -4,7 +4,7 @@ import inspect
 import traceback
 from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeGuard
 
 from .._model.blocks import ToolCall
 from .._model.errors import ToolError
@@ -27,11 +27,23 @@ def is_sdk_toolset(tool: Any) -> bool:
     return is_sdk_tool(tool) and hasattr(type(tool), "tool_result")
 
 
+def reports_progress(returned: Any) -> TypeGuard[Generator[Any, Any, Any]]:
+    """A generator function does. A generator expression is only a lazy list."""
+    return inspect.isgenerator(returned) and returned.gi_code.co_name != "<genexpr>"
+
+
+def keeps_state(tool: Any) -> bool:
+    """An object such as the memory tool, which counts on getting its calls in order."""
+    return is_sdk_tool(tool) and not hasattr(tool, "func")
+
+
 def content_for_the_model(failure: BaseException) -> Any:
     """What an exception says to the model, or None if it is not meant for the model."""
     if isinstance(failure, Refusal) or "anthropic.ToolError" in families(failure):
         return getattr(failure, "content", None) or ""
-    return str(failure) if isinstance(failure, ToolError) else None
+    if not isinstance(failure, ToolError):
+        return None
+    return failure.args[0] if any(map(is_content, failure.args[:1])) else str(failure)
 
 
 def is_misuse(failure: BaseException) -> bool:
@@ -54,11 +66,11 @@ def as_function(tool: Any) -> Callable[[ToolCall], Any]:
 
 
 def _call(tool: Any, call: ToolCall) -> Any:
-    return tool.call(call.to_dict()["input"])
+    return tool.call(call.input)
 
 
 def _call_result(result: Any) -> Any:
-    return _blocks_or_progress(result) if inspect.isgenerator(result) else result
+    return _blocks_or_progress(result) if reports_progress(result) else result
 
 
 def _blocks_or_progress(values: Iterator[Any]) -> Generator[Any, None, Any]:

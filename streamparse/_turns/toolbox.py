@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeAlias
 
+from .._conversation.settings import Settings
 from .._model.blocks import ToolCall
 from .._model.errors import ToolError
 from .._model.wire import JSONObject, nested_text, objects_in, plain
@@ -18,6 +19,8 @@ class Toolbox:
         self._definitions: list[JSONObject] = []
         named = dict(tools) if isinstance(tools, Mapping) else self._read_list(tools or ())
         self._toolsets_only = {name for name in named if sdk_tools.is_sdk_toolset(named[name])}
+        self._stateful = {name for name in named if sdk_tools.keeps_state(named[name])}
+        self._never_toolsets: set[str | None] = set()
         self._functions = {name: _as_function(name, tool) for name, tool in named.items()}
 
     @property
@@ -27,15 +30,26 @@ class Toolbox:
     def function_for(self, call: ToolCall) -> Function | None:
         """None if the call is answered elsewhere."""
         toolset = toolset_of(call)
-        if toolset is None and call.name in self._toolsets_only:
-            return _no_such_tool
-        return self._functions.get(toolset or call.name, _no_such_tool)
+        if toolset in self._never_toolsets or (not toolset and call.name in self._toolsets_only):
+            return no_such_tool
+        return self._functions.get(toolset or call.name, no_such_tool)
 
-    def joined_with(self, declared: Any) -> list[JSONObject] | None:
-        """A request's `tools` with the list's definitions in it, or None if there are none."""
-        if not self._definitions:
-            return None
-        return list({_identity(d): d for d in [*objects_in(declared), *self._definitions]}.values())
+    def queue_of(self, call: ToolCall) -> str | None:
+        """Calls that have the same queue run one at a time, in order."""
+        is_ordered = call.name in self._toolsets_only or call.name in self._stateful
+        return toolset_of(call) or (call.name if is_ordered else None)
+
+    def halts_on_failure(self, call: ToolCall) -> bool:
+        return bool(toolset_of(call)) or call.name in self._toolsets_only
+
+    def declare_in(self, settings: Settings) -> None:
+        """Join the list's definitions to the request's `tools`."""
+        declared = [*objects_in(settings.get("tools")), *self._definitions]
+        # Reached as a toolset, a plain tool would get past a `defer` that goes by its name.
+        self._never_toolsets = {d["name"] for d in declared if {"name", "input_schema"} <= d.keys()}
+        if self._definitions:
+            settings.set("tools", list({_identity(d): d for d in declared}.values()))
+            settings.mend()
 
     def _read_list(self, tools: Iterable[Any]) -> dict[str, Any]:
         named = {}
@@ -77,7 +91,7 @@ def _identity(definition: JSONObject) -> tuple[Any, ...]:
     return definition.get("type"), definition.get("mcp_server_name")
 
 
-def _no_such_tool(call: ToolCall) -> Any:
+def no_such_tool(call: ToolCall) -> Any:
     toolset = toolset_of(call)
     raise ToolError(
         f"There is no toolset named {toolset!r}."

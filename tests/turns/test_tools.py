@@ -2,9 +2,11 @@
 
 import dataclasses
 import datetime
+import io
 import json
 import sqlite3
 import threading
+from collections import namedtuple
 from pathlib import Path
 
 import anthropic
@@ -12,7 +14,7 @@ import anyio
 import msgspec
 import pydantic
 import pytest
-from anthropic.lib.tools import BetaRunnableToolset, ToolError
+from anthropic.lib.tools import BetaAsyncBuiltinFunctionTool, BetaRunnableToolset, ToolError
 
 import streamparse as sp
 from streamparse.ui import AISDKEncoder
@@ -70,7 +72,10 @@ def rows():
         ],
         (lambda: [Tide(datetime.date(2027, 1, 4))], [{"day": "2027-01-04"}]),
         (lambda: {1: Port(), 2: Depth(1.5)}, {"1": {"name": "Oslo"}, "2": {"metres": 1.5}}),
-        (lambda: map(Path, ["a", "b\udcff"]), ["a", "b\udcff"]),
+        (lambda: map(Path, ["a", "b\udcff"]), ["a", "b\ufffd"]),
+        (lambda: ({"id": n} for n in range(2)), [{"id": 0}, {"id": 1}]),
+        (lambda: [namedtuple("Row", "port depth")("A", 2)], [{"port": "A", "depth": 2}]),
+        (lambda: {None: 1, True: 2}, {"null": 1, "true": 2}),
         (rows, [{"type": "text", "size": 3}]),
     ],
 )
@@ -357,3 +362,99 @@ def test_a_deferred_call_is_never_eager(play, server):
     server.replies, ran = [Reply([CALL, 0.05, w.sse(w.end("tool_use"))])], []
     got = play(tools={"lookup": ran.append}, eager=lambda call: True, defer=lambda call: True)
     assert (ran, len(got.parser.deferred)) == ([], 1)
+
+
+def test_a_file_among_other_things_is_still_a_file(result_of):
+    image = IMAGE | {"source": IMAGE["source"] | {"data": io.BytesIO(bytes(3))}}
+    assert result_of(lambda call: image)["content"] == [IMAGE]
+    assert result_of(lambda call: ["Noon.", image])["content"] == [TEXT, IMAGE]
+
+
+def test_a_subclass_of_str_and_an_error_of_blocks(result_of):
+    def refuse(call):
+        raise sp.ToolError([TEXT])
+
+    assert result_of(lambda call: type("Markup", (str,), {})("<b>"))["content"] == "<b>"
+    assert result_of(refuse)["content"] == [TEXT]
+
+
+def test_a_sub_agents_answer_is_its_text(result_of):
+    def agent(call):
+        yield from sp.parse(w.reply(w.thinking(0, "Private"), w.text(1, "Inner")))
+
+    assert result_of(agent)["content"] == "Inner"
+
+
+@pytest.mark.anyio
+async def test_a_tool_object_with_state_gets_its_calls_in_order(server):
+    class Notes(BetaAsyncBuiltinFunctionTool):
+        text = ""
+
+        def to_dict(self):
+            return {"type": "memory_20250818", "name": "memory"}
+
+        async def call(self, input):
+            before = self.text
+            await anyio.sleep(0.01)
+            self.text = before + input["add"]
+            return "ok"
+
+    inputs = ['{"add":"a"}', "{}", '{"add":"b"}', '{"add":"c"}']
+    calls = [w.call(n, f"t{n}", given, name="memory") for n, given in enumerate(inputs)]
+    server.replies, notes = [w.reply(*calls, reason="tool_use"), HELLO], Notes()
+    async with client_for(server.url, "httpx", True) as client:
+        async with sp.arun(client, REQUEST, [notes]) as turn:
+            [event async for event in turn]
+    assert notes.text == "abc"
+
+
+@pytest.mark.parametrize("changes", [["removal"], ["removal", "addition"]])
+def test_a_withdrawn_tool_is_not_run(changes, play, server):
+    tool = {"type": "tool_reference", "name": "lookup"}
+    system = {"role": "system", "content": [{"type": f"tool_{c}", "tool": tool} for c in changes]}
+    server.replies = [ASK, HELLO]
+    play(REQUEST | {"messages": [*REQUEST["messages"], system]})
+    assert ("no tool named" in results(server)[0]["content"]) == (changes == ["removal"])
+
+
+def test_a_plain_tool_cannot_be_reached_as_a_toolset(play, server):
+    server.replies, ran = [batch("read", toolset="lookup"), HELLO], []
+    play(tools={"lookup": ran.append}, defer=lambda call: call.name == "lookup")
+    assert ran == []
+
+
+def test_a_failure_in_a_given_history_halts_its_toolset(play, server):
+    conversation, computer = sp.Conversation(REQUEST), Computer()
+    list(sp.parse(batch("click", "key"), conversation))
+    conversation.add_result("click", "No.", is_error=True)
+    server.replies = [HELLO]
+    play(REQUEST | {"messages": conversation.messages}, computer.tools)
+    assert computer.log == []
+
+
+def test_an_eager_tool_cannot_edit_the_history(play, server):
+    has_run = threading.Event()
+    server.replies = [Reply([CALL, has_run, w.sse(w.end("tool_use"))]), HELLO]
+    play(tools={"lookup": lambda call: [call.input.clear(), has_run.set()]}, eager=bool)
+    assert server.requests[1]["messages"][1]["content"][0]["input"] == {"q": 1}
+
+
+@pytest.mark.parametrize("is_restored", [False, True])
+def test_an_eager_call_from_before_a_break_runs_once(is_restored, play, server):
+    has_run, ran, saved = threading.Event(), [], []
+    token = {"resumption": {"type": "available", "token": "tok"}}
+    server.replies = [
+        Reply([CALL, has_run, w.sse(w.end("server_timeout", stop_details=token))]),
+        Reply([b"<html>"]),
+        w.reply(reason="tool_use"),
+        HELLO,
+    ]
+
+    def save(event):
+        if isinstance(event, sp.MessageDone):
+            saved.append(sp.Conversation.restore(play.turn.conversation.state()))
+
+    tools = {"lookup": lambda call: [ran.append(call.id), has_run.set()]}
+    failed = play(REQUEST | {"resumption": {"type": "enabled"}}, tools, eager=bool, on_event=save)
+    assert play(saved[0] if is_restored else failed.parser, tools).text == "Hello"
+    assert ran == ["t1"] and "may have taken effect" in results(server)[0]["content"]
