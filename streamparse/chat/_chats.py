@@ -75,16 +75,18 @@ class Chats:
         return [msgspec.Raw(summary) for summary in await self._store.summaries(user)]
 
     async def history(self, key: Key) -> list[JSONObject]:
-        snapshot = await self._store.read(key)
+        records = records_in(snapshot := await self._store.read(key))
         # A page asks for the history and then for the stream, and the turn may end in between.
-        await self._store.count_reloads(key, 1 if snapshot.holder else 0)
-        return ui_messages(records_in(snapshot), is_running=bool(snapshot.holder))
+        # And it runs its own tools only for calls that come in a stream.
+        needs_stream = snapshot.holder or any(map(_waits_for_the_browser, records[-1:]))
+        await self._store.count_reloads(key, 1 if needs_stream else 0)
+        return ui_messages(records, is_running=bool(snapshot.holder))
 
     async def resume(self, key: Key) -> View | None:
         is_expected = await self._store.count_reloads(key, -1)
         snapshot = await self._store.read(key, last_only=True)
         for record in records_in(snapshot):
-            if snapshot.holder or is_expected or _waits_for_the_browser(record):
+            if snapshot.holder or is_expected:
                 return self._view(key, snapshot, record, is_replay=True)
         return None
 
