@@ -3,7 +3,6 @@
 import math
 from collections import deque
 from collections.abc import Callable, Iterable
-from functools import partial
 from threading import RLock
 from typing import TypeVar
 
@@ -53,12 +52,12 @@ class Claim:
     def move(self, step: Step) -> None:
         self.phase = PHASES[self.phase][step]
 
-    def locked(self, step: Callable[[], T]) -> T:
+    def locked(self, step: Callable[..., T], *arguments: object) -> T:
         """Take one of the run's steps, which nothing may break into."""
         with self.lock:
             self.is_stepping = True
             try:
-                return step()
+                return step(*arguments)
             finally:
                 self.is_stepping = False
                 if self._postponed:
@@ -72,7 +71,7 @@ class Claim:
         with self.lock:
             self._postponed = tidy if self.is_stepping else None
             if self.is_live and not self.is_stepping:
-                closing = self.locked(partial(self._tidy_and_revoke, tidy))
+                closing = self.locked(self._tidy_and_revoke, tidy)
                 self.outbox.put([*without_failed(self.outbox.take_all() + closing), GIVEN_UP])
                 self.on_change()
 

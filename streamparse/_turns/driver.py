@@ -86,7 +86,7 @@ class Driver:
             self._end_with,
         )
         try:
-            self._claim.locked(partial(self._begin, toolbox))
+            self._claim.locked(self._begin, toolbox)
             self._run_errands()
         except BaseException:
             self.leave()
@@ -191,7 +191,8 @@ class Driver:
     def _prepare_request(self) -> None:
         self.hang_up()
         request = self._ledger.next_request() or {}
-        exchange = Exchange(self._client, self._host.news, self._take_at_once)
+        shortcut = partial(self._claim.locked, self._receive_delta)
+        exchange = Exchange(self._client, self._host.news, shortcut)
         self._reception = Reception(
             exchange,
             self._ledger.assembler,
@@ -216,7 +217,8 @@ class Driver:
         if (events := next(reception.steps)) is None:
             self.deadline = reception.deadline
             return WAIT
-        self._response_span.observe(events)
+        if self._response_span.awaits_a_delta:
+            self._response_span.observe(events)
         if self._policy.eager:
             self._scheduler.observe(events)
         if not reception.is_over:
@@ -233,19 +235,14 @@ class Driver:
             self._claim.move(Step.SETTLE)
         return None
 
-    def _take_at_once(self, chunk: bytes) -> bool:
+    def _receive_delta(self, chunk: bytes) -> bool:
         """While the consumer waits, the reader parses a lone delta for it. An outbox that holds
         deltas back, or passes them on, then need not wake the consumer at all."""
-        reception = self._reception
-        if reception is None or not reception.is_waiting:
+        outbox, reception = self._claim.outbox, self._reception
+        if outbox or reception is None or (events := reception.read_at_once(chunk)) is None:
             return False
-        return self._claim.locked(partial(self._receive_delta, reception, chunk))
-
-    def _receive_delta(self, reception: Reception, chunk: bytes) -> bool:
-        outbox = self._claim.outbox
-        if outbox or (events := reception.read_at_once(chunk)) is None:
-            return False
-        self._response_span.observe(events)
+        if self._response_span.awaits_a_delta:
+            self._response_span.observe(events)
         outbox.put(events)
         if outbox or outbox.due < self.deadline:
             self._host.news.set()

@@ -53,7 +53,7 @@ class Exchange:
                 source = self._open(response)
                 with self.halt.calling(source.cut_off), self.halt.calling(room.set):
                     for chunk in source.chunks():
-                        if self._is_taken_at_once(chunk):
+                        if not (self._chunks or self.halt.is_set) and self._shortcut(chunk):
                             continue
                         self._put(chunk)
                         while self._must_wait_for(room):
@@ -73,7 +73,7 @@ class Exchange:
                 source = self._open(response)
                 try:
                     async for chunk in source.async_chunks():
-                        if self._is_taken_at_once(chunk):
+                        if not (self._chunks or self.halt.is_set) and self._shortcut(chunk):
                             continue
                         self._put(chunk)
                         while self._must_wait_for(room):
@@ -93,9 +93,6 @@ class Exchange:
         self.source = source = self._client.source_of(response)
         self._news.set()
         return source
-
-    def _is_taken_at_once(self, chunk: bytes) -> bool:
-        return not (self._chunks or self.halt.is_set) and self._shortcut(chunk)
 
     def _put(self, chunk: bytes) -> None:
         self._chunks.append(chunk)

@@ -33,13 +33,14 @@ class Reception:
         """Until the headers have come, the client's own timeouts apply."""
         self.linger_until = -math.inf
         self.response: Response | None = None
-        self.is_waiting = False
+        self._is_waiting = False
         """Whether all that has come is parsed, and the next chunk needs no decoding."""
         self.is_over = False
         self.error: StreamError | None = None
         self._assembler, self._now, self._secrets = assembler, now, secrets
         self._progress_timeout = self._patience = progress_timeout or math.inf
         self._progress: object = None
+        self._last_delta_at = math.inf
         self.steps = self._steps()
         """Gives each frame's events, or None while it waits. It sets `is_over` with the last."""
 
@@ -64,9 +65,12 @@ class Reception:
     def read_at_once(self, chunk: bytes) -> list[Event] | None:
         """The events of a chunk that is one delta and is next in line, or else None."""
         response = self.response
-        if not (self.is_waiting and response) or (events := response.feed(chunk, True)) is DECLINED:
+        if (
+            not (self._is_waiting and response)
+            or (events := response.feed(chunk, True)) is DECLINED
+        ):
             return None
-        self._progress, self.deadline = response.progress, self._now() + self._patience
+        self._last_delta_at = self._now()
         return events
 
     def _body(self, intake: Intake) -> Generator[list[Event] | None, None, list[Event]]:
@@ -93,6 +97,9 @@ class Reception:
                 stall = f"the stream made no progress for {self._progress_timeout:g} seconds"
                 return intake.end(None if is_all_said else TruncatedError(stall))
             if not exchange.has_news:
-                self.is_waiting = not intake.decodes
+                self._is_waiting = not intake.decodes
                 yield None
-                self.is_waiting = False
+                self._is_waiting = False
+                if self._progress != response.progress:  # by `read_at_once`
+                    self._progress = response.progress
+                    self.deadline = self._last_delta_at + self._patience

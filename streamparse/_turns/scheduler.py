@@ -134,7 +134,7 @@ class Scheduler:
         self._claim.locked(record)
 
     def answer(self, job: Job, outcome: Outcome) -> None:
-        self._claim.locked(partial(self._record, job, outcome))
+        self._claim.locked(self._record, job, outcome)
 
     def _record(self, job: Job, outcome: Outcome) -> None:
         if self._is_awaited(job):

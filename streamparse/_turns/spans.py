@@ -83,13 +83,13 @@ class _Span(Span):
 class _ResponseSpan(_Span, ResponseSpan):
     def __init__(self, span: trace.Span) -> None:
         super().__init__(span)
-        self._began = time.monotonic()
+        self._began, self.awaits_a_delta = time.monotonic(), True
         self._first_delta: float | None = None
 
     def observe(self, events: Iterable[Event]) -> None:
         deltas = TextDelta | ThinkingDelta | InputDelta
-        if self._first_delta is None and any(isinstance(event, deltas) for event in events):
-            self._first_delta = time.monotonic() - self._began
+        if any(isinstance(event, deltas) for event in events):
+            self._first_delta, self.awaits_a_delta = time.monotonic() - self._began, False
 
     def describe(self, reception: Reception) -> None:
         if not self._span.is_recording():

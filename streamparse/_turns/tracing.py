@@ -23,6 +23,8 @@ class Span:
 
 
 class ResponseSpan(Span):
+    awaits_a_delta = False
+
     def observe(self, events: Iterable[Event]) -> None: ...
 
     def describe(self, reception: Reception) -> None: ...

@@ -62,26 +62,21 @@ class Log:
 class Cursor:
     def __init__(self, log: Log) -> None:
         self._entries = log.entries
-        self._entry = self._piece = 0
+        self._next = 0
+        self._run: _Run | None = None
+        """The last entry that was read, if it may have grown since."""
+        self._pieces_read = 0
 
     def read(self) -> list[Chunk]:
         """All that is new, with each run of deltas as one."""
-        entries, out = self._entries, list[Chunk]()
-        while self._entry < len(entries):
-            entry = entries[self._entry]
-            if isinstance(entry, _Run):
-                if new := entry.pieces[self._piece :]:
-                    out.append(entry.kind(entry.id, "".join(new)))
-                    self._piece += len(new)
-                if entry is entries[-1]:  # it may still grow
-                    break
-            elif entry:
+        out: list[Chunk] = []
+        while True:
+            if (run := self._run) and (new := run.pieces[self._pieces_read :]):
+                out.append(run.kind(run.id, "".join(new)))
+                self._pieces_read += len(new)
+            if self._next == len(self._entries):
+                return out
+            entry, self._next = self._entries[self._next], self._next + 1
+            self._run, self._pieces_read = entry if isinstance(entry, _Run) else None, 0
+            if isinstance(entry, dict):
                 out.append(entry)
-            self._entry, self._piece = self._entry + 1, 0
-        return out
-
-    def is_at_the_end(self) -> bool:
-        entries = self._entries
-        if self._entry != len(entries) - 1:
-            return self._entry == len(entries)
-        return isinstance(last := entries[-1], _Run) and self._piece == len(last.pieces)

@@ -32,6 +32,8 @@ def ag_ui_response(view: View, thread_id: str, run_id: str) -> Response:
 
 
 def _frames(chunks: list[Chunk]) -> bytes:
+    if len(chunks) == 1 and isinstance(chunks[0], Delta):  # as for a viewer that keeps up
+        return frame(chunks[0])
     return b"".join([frame(c) for c in chunks if isinstance(c, Delta) or c["type"] != DECISION])
 
 
@@ -47,7 +49,7 @@ class _Viewer(Response):
         self.status_code, self.background = 200, None
         self.init_headers(headers)
         self._view, self._opening, self._encode, self._closing = view, opening, encode, closing
-        self._waiter: asyncio.Future[None] | None = None
+        self._news: asyncio.Future[None] | None = None
         self._is_keep_alive_due = False
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -70,22 +72,22 @@ class _Viewer(Response):
                 pending.cancel()
 
     async def _follow(self, send: Send, leaving: asyncio.Task[None]) -> None:
-        log, cursor, data = self._view.log, Cursor(self._view.log), self._opening
+        log, encode, new_future = self._view.log, self._encode, self._loop.create_future
+        read, data = Cursor(log).read, self._opening
         while not leaving.done():
-            data += self._encode(cursor.read())
+            self._news = news = new_future()  # before reading, so that nothing comes unnoticed
+            data += encode(read())
             if log.is_closed:
                 await send({"type": "http.response.body", "body": data + self._closing()})
                 return
             if data or self._is_keep_alive_due:
                 body, data, self._is_keep_alive_due = data or _KEEP_ALIVE, b"", False
                 await send({"type": "http.response.body", "body": body, "more_body": True})
-            if cursor.is_at_the_end() and not (log.is_closed or leaving.done()):
-                self._waiter = self._loop.create_future()
-                await self._waiter
+            await news
 
     def _wake(self) -> None:
-        if (waiter := self._waiter) is not None and not waiter.done():
-            waiter.set_result(None)
+        if (news := self._news) is not None and not news.done():
+            news.set_result(None)
 
     def _tick(self) -> None:
         self._timer = self._loop.call_later(KEEP_ALIVE_SECONDS, self._tick)
