@@ -8,9 +8,9 @@ from collections.abc import Callable
 from msgspec import Struct
 
 from .._model.wire import JSONObject
-from ..recording._answers import as_asked
-from ..recording._loader import File, load
-from ..recording._pace import FRAME
+from ..recording._reading.loader import File, load
+from ..recording._replaying.answers import as_asked
+from ..recording._replaying.pace import FRAME
 from ._generator import NON_LATIN, Generator
 
 Chunking = Callable[[bytes], list[bytes]]

@@ -8,8 +8,8 @@ from typing import IO
 
 from .._model.events import CallDropped, Notice
 from ..recording._items import Item
-from ..recording._loader import items
-from ..recording._reader import Step
+from ..recording._reading.loader import items
+from ..recording._reading.reader import Step
 from ._output import complain, reason
 
 _LARGE_FILE = 20_000_000

@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from .._model.events import MessageDone
-from ..recording._reader import Reader, Step
+from ..recording._reading.reader import Reader, Step
 from ..ui import AGUIEncoder, AISDKEncoder
 from ._inputs import Inputs
 from ._output import write_json

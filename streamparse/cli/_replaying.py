@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from .._model.errors import StreamError
 from .._transport.plain_source import PlainSource
 from ..recording import DEMO, Faults, Response, load
-from ..recording._recorder import record_pipe
+from ..recording._writing.recorder import record_pipe
 from ._output import complain
 
 
@@ -33,7 +33,7 @@ def record(arguments: Namespace) -> int:
 
 
 def serve(arguments: Namespace) -> int:
-    from ..recording._server import serve
+    from ..recording._replaying.server import serve
 
     responses: list[Response] = []
     for name in arguments.files or [str(DEMO)]:

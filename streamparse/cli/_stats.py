@@ -7,8 +7,8 @@ from itertools import islice
 
 import msgspec
 
-from ..recording._reader import Reader
-from ..recording._stats import Stats, measure
+from ..recording._reading.reader import Reader
+from ..recording._reading.stats import Stats, measure
 from ..ui._text import printable
 from ._inputs import Inputs
 from ._output import write_json

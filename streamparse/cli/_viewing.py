@@ -4,8 +4,8 @@ import sys
 from argparse import Namespace
 
 from ..recording import DEMO
-from ..recording._pace import paced
-from ..recording._reader import Reader
+from ..recording._reading.reader import Reader
+from ..recording._replaying.pace import paced
 from ..ui._terminal import show
 from ._inputs import Inputs
 

@@ -1,12 +1,12 @@
 """Record Claude streams with their exact bytes and timing, read anyone's files, and replay them."""
 
-from ._faults import Faults
 from ._items import Chunk, FileFormatError, Response
-from ._loader import DEMO, load
-from ._reader import events
-from ._recorder import Recorder, record
-from ._replay import ReplayTransport, areplay, replay
-from ._stats import CallTime, Stats, stats
+from ._reading.loader import DEMO, load
+from ._reading.reader import events
+from ._reading.stats import CallTime, Stats, stats
+from ._replaying.faults import Faults
+from ._replaying.replay import ReplayTransport, areplay, replay
+from ._writing.recorder import Recorder, record
 
 __all__ = [
     "DEMO",

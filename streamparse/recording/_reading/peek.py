@@ -4,8 +4,8 @@ import re
 from collections import deque
 from collections.abc import Iterable, Iterator
 
-from .._model.errors import LimitError
-from ._items import MOST_HELD, Chunk
+from ..._model.errors import LimitError
+from .._items import MOST_HELD, Chunk
 
 _STATUS_LINE = re.compile(rb"HTTP/[0-9.]+ [0-9]{3}[ \w-]*\r?\n")
 _HALF_STATUS_LINE = re.compile(rb"H(T(T(P(/[ .\w\r-]*)?)?)?)?\Z")

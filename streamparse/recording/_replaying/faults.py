@@ -5,10 +5,10 @@ import random
 from msgspec import Struct
 from msgspec.structs import replace
 
-from .._decoding import strict_json
-from .._decoding.sse import frame_of
-from .._model.errors import error_body
-from ._items import Chunk, Response
+from ..._decoding import strict_json
+from ..._decoding.sse import frame_of
+from ..._model.errors import error_body
+from .._items import Chunk, Response
 
 _OVERLOAD = strict_json.encode(error_body("overloaded_error", "Overloaded"))
 

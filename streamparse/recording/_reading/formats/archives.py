@@ -7,13 +7,13 @@ from typing import Any
 
 from msgspec import Struct
 
-from ..._decoding.sse import Framer, read_frame
-from ..._model.limits import MAX_DEPTH
-from ..._model.wire import JSONObject, nested, nested_text, objects_in
-from ..._transport.extras import require
-from ..._transport.inflater import GZIP_MAGIC, Inflater
-from .. import _secrets
-from .._items import Chunk, FileFormatError, Head
+from ...._decoding.sse import Framer, read_frame
+from ...._model.limits import MAX_DEPTH
+from ...._model.wire import JSONObject, nested, nested_text, objects_in
+from ...._transport.extras import require
+from ...._transport.inflater import GZIP_MAGIC, Inflater
+from ... import _secrets
+from ..._items import Chunk, FileFormatError, Head
 
 
 class Exchange(Struct):

@@ -5,17 +5,17 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from .._decoding import strict_json
-from .._decoding.sse import frame_of
-from .._model.blocks import Block, TextBlock, ThinkingBlock, ToolCall
-from .._model.errors import ERROR_TYPES, APIError, StreamError, error_body
-from .._model.events import MessageDone
-from .._model.message import Message
-from .._model.wire import JSONObject
-from .._transport import bedrock
-from ._items import JSON, SSE, Chunk, Chunks, End, Head, Response
-from ._reader import Reader
-from ._wrappings import from_bedrock
+from ..._decoding import strict_json
+from ..._decoding.sse import frame_of
+from ..._model.blocks import Block, TextBlock, ThinkingBlock, ToolCall
+from ..._model.errors import ERROR_TYPES, APIError, StreamError, error_body
+from ..._model.events import MessageDone
+from ..._model.message import Message
+from ..._model.wire import JSONObject
+from ..._transport import bedrock
+from .._items import JSON, SSE, Chunk, Chunks, End, Head, Response
+from .._reading.reader import Reader
+from .._reading.wrappings import from_bedrock
 
 _STATUSES = {kind: status for status, kind in ERROR_TYPES.items()}
 _STOP_KEYS = ("stop_reason", "stop_sequence", "stop_details")

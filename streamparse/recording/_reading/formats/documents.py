@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from ..._decoding import strict_json
-from ..._model.errors import LimitError, StreamError, TruncatedError, excerpt
-from .._items import FileFormatError
-from .._lines import Lines
+from ...._decoding import strict_json
+from ...._model.errors import LimitError, StreamError, TruncatedError, excerpt
+from ..._items import FileFormatError
+from ..lines import Lines
 
 _decoder = json.JSONDecoder(parse_constant=strict_json.finite, parse_float=strict_json.finite)
 _SPACE = re.compile(r"\s*")

@@ -5,10 +5,10 @@ from itertools import chain, groupby
 
 from msgspec.structs import replace
 
-from ..._decoding.sse import frame_of
-from .._items import JSON, SSE, Chunk, Head, Item, whole
-from .._lines import Lines
-from .._secrets import RequestSecrets
+from ...._decoding.sse import frame_of
+from ..._items import JSON, SSE, Chunk, Head, Item, whole
+from ..._secrets import RequestSecrets
+from ..lines import Lines
 from . import sse
 
 _MESSAGE_FRAME = b"event: message\n"

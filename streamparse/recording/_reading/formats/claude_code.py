@@ -11,12 +11,12 @@ from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
 
-from ..._decoding import strict_json
-from ..._decoding.sse import frame_of
-from ..._model.errors import StreamError, error_body
-from ..._model.wire import JSONObject, answered_id, call_kind, nested, nested_text, objects_in
-from .._items import JSON, SSE, Chunks, ClientResult, End, Head, Item, Remark, joined, whole
-from .._lines import Lines, objects
+from ...._decoding import strict_json
+from ...._decoding.sse import frame_of
+from ...._model.errors import StreamError, error_body
+from ...._model.wire import JSONObject, answered_id, call_kind, nested, nested_text, objects_in
+from ..._items import JSON, SSE, Chunks, ClientResult, End, Head, Item, Remark, joined, whole
+from ..lines import Lines, objects
 
 
 class _Gathered(Struct):

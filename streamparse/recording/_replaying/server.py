@@ -9,14 +9,15 @@ from typing import Any
 
 import anyio
 
-from .._model.errors import ERROR_TYPES, error_body
-from .._transport.extras import require
-from . import _answers, _secrets
-from ._faults import Faults
-from ._items import Response, broken_connection
-from ._matching import Matcher
-from ._pace import scheduled
-from ._replay import chunks_when_due
+from ..._model.errors import ERROR_TYPES, error_body
+from ..._transport.extras import require
+from .. import _secrets
+from .._items import Response, broken_connection
+from . import answers
+from .faults import Faults
+from .matching import Matcher
+from .pace import scheduled
+from .replay import chunks_when_due
 
 
 def serve(
@@ -76,8 +77,8 @@ def _app(
             found = responses[number] if (number := next(numbers)) < len(responses) else None
         else:
             found = matcher.response_for(body)
-        found = found or _answers.ran_out(len(responses))
-        return _answers.as_asked(found, streamed=bool(body.get("stream")))
+        found = found or answers.ran_out(len(responses))
+        return answers.as_asked(found, streamed=bool(body.get("stream")))
 
     async def answer(request: Request) -> StreamingResponse:
         began = time.monotonic()
@@ -91,4 +92,4 @@ def _app(
 
 
 def _refuse(status: int, text: str) -> Response:
-    return _answers.http_error(status, error_body(ERROR_TYPES[status], f"streamparse: {text}"))
+    return answers.http_error(status, error_body(ERROR_TYPES[status], f"streamparse: {text}"))

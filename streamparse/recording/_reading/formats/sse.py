@@ -6,12 +6,12 @@ from operator import itemgetter
 
 from msgspec.structs import replace
 
-from ..._decoding import strict_json
-from ..._decoding.sse import Framer, read_frame
-from ..._model.errors import LimitError
-from ..._model.limits import Limits
-from ..._model.wire import nested_text
-from .._items import Chunk, Chunks, End, Head, Item
+from ...._decoding import strict_json
+from ...._decoding.sse import Framer, read_frame
+from ...._model.errors import LimitError
+from ...._model.limits import Limits
+from ...._model.wire import nested_text
+from ..._items import Chunk, Chunks, End, Head, Item
 
 _LONGEST_FRAME = Limits().event_bytes
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Iterator
 
-from ..._decoding import strict_json
-from ..._model.errors import error_body
-from ..._model.wire import JSONObject, nested, nested_text
-from .._items import JSON, Head, Item, Remark, whole
-from .._lines import Lines, objects
+from ...._decoding import strict_json
+from ...._model.errors import error_body
+from ...._model.wire import JSONObject, nested, nested_text
+from ..._items import JSON, Head, Item, Remark, whole
+from ..lines import Lines, objects
 
 
 def is_batch(first: JSONObject) -> bool:

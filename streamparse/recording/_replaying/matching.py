@@ -6,10 +6,10 @@ their calls and results, and their texts.
 
 from typing import Any
 
-from .._model.errors import StreamError
-from .._model.wire import JSONObject, answered_id, call_kind, nested_text, objects_in
-from ._answers import outcome
-from ._items import Response
+from ..._model.errors import StreamError
+from ..._model.wire import JSONObject, answered_id, call_kind, nested_text, objects_in
+from .._items import Response
+from .answers import outcome
 
 
 class Matcher:

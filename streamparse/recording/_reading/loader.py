@@ -12,22 +12,22 @@ from typing import IO, Any, TypeAlias
 
 from msgspec.structs import asdict
 
-from .._assembly.non_events import foreign_stream
-from .._decoding import strict_json
-from .._model.errors import excerpt
-from .._model.wire import JSONObject
-from .._transport.inflater import GZIP_MAGIC
-from .._transport.plain_source import PlainSource
-from . import _secrets
-from ._formats import archives, batch, claude_code, documents, event_lines, own, sse
-from ._items import SSE, Chunk, Chunks, End, FileFormatError, Head, Item, Response, whole
-from ._lines import Lines, in_lines, objects
-from ._peek import Peekable
-from ._wrappings import SNIFF_SIZE, from_bedrock, read_headers, unwrapped
+from ..._assembly.non_events import foreign_stream
+from ..._decoding import strict_json
+from ..._model.errors import excerpt
+from ..._model.wire import JSONObject
+from ..._transport.inflater import GZIP_MAGIC
+from ..._transport.plain_source import PlainSource
+from .. import _secrets
+from .._items import SSE, Chunk, Chunks, End, FileFormatError, Head, Item, Response, whole
+from .formats import archives, batch, claude_code, documents, event_lines, own, sse
+from .lines import Lines, in_lines, objects
+from .peek import Peekable
+from .wrappings import SNIFF_SIZE, from_bedrock, read_headers, unwrapped
 
 File: TypeAlias = str | os.PathLike[str] | IO[bytes] | bytes
 
-DEMO = Path(__file__).with_name("demo.jsonl")
+DEMO = Path(__file__).parent.with_name("demo.jsonl")
 """A synthetic turn of two responses, in which a search is answered in the second."""
 
 _SSE_START = re.compile(rb"(event|data|id|retry)?:|$")

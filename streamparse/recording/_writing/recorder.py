@@ -13,13 +13,13 @@ from functools import cache
 from types import FrameType
 from typing import Any, Self
 
-from .._model.wire import JSONObject
-from .._transport import detaching
-from .._transport.httpx_source import CUT_OFF
-from . import _secrets
-from ._formats.own import Writer
-from ._items import Chunk, End, Ending, Head
-from ._loader import read
+from ..._model.wire import JSONObject
+from ..._transport import detaching
+from ..._transport.httpx_source import CUT_OFF
+from .. import _secrets
+from .._items import Chunk, End, Ending, Head
+from .._reading.loader import read
+from .writer import Writer
 
 Redact = Callable[[JSONObject], JSONObject | None]
 

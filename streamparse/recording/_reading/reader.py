@@ -5,15 +5,15 @@ from typing import Unpack
 
 from msgspec import Struct
 
-from .._assembly.options import ParserOptions
-from .._assembly.parser import Parser
-from .._model.errors import StreamError
-from .._model.events import Event, Notice
-from .._model.wire import JSONObject, answered_id, objects_in
-from .._transport.intake import Intake
-from .._transport.source import Source
-from ._items import Chunks, ClientResult, End, Head, Item, Remark, broken_connection
-from ._loader import File, items
+from ..._assembly.options import ParserOptions
+from ..._assembly.parser import Parser
+from ..._model.errors import StreamError
+from ..._model.events import Event, Notice
+from ..._model.wire import JSONObject, answered_id, objects_in
+from ..._transport.intake import Intake
+from ..._transport.source import Source
+from .._items import Chunks, ClientResult, End, Head, Item, Remark, broken_connection
+from .loader import File, items
 
 # A log of responses alone never shows client results, so its calls would pile up in memory.
 _CLIENT_CALLS_KEPT = 128

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
 
-from .._decoding import strict_json
-from .._model.errors import LimitError, TruncatedError, excerpt
-from .._model.wire import JSONObject
-from ._items import MOST_HELD, Chunk, FileFormatError
+from ..._decoding import strict_json
+from ..._model.errors import LimitError, TruncatedError, excerpt
+from ..._model.wire import JSONObject
+from .._items import MOST_HELD, Chunk, FileFormatError
 
 
 class Lines(Struct):

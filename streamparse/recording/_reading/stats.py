@@ -6,8 +6,8 @@ from statistics import median
 
 from msgspec import Struct
 
-from .._model.blocks import ToolCall
-from .._model.events import (
+from ..._model.blocks import ToolCall
+from ..._model.events import (
     BlockDone,
     CallDropped,
     CallFinished,
@@ -15,9 +15,9 @@ from .._model.events import (
     TextDelta,
     ThinkingDelta,
 )
-from .._model.wire import JSONObject
-from ._loader import File, items
-from ._reader import Reader, Step
+from ..._model.wire import JSONObject
+from .loader import File, items
+from .reader import Reader, Step
 
 _MOST_CALLS_LISTED = 100
 

@@ -5,11 +5,12 @@ import time
 from collections.abc import AsyncIterator, Iterator
 from typing import TYPE_CHECKING, Any, Self
 
-from . import _answers, _secrets
-from ._faults import Faults
-from ._items import Response, broken_connection
-from ._loader import File, load
-from ._pace import scheduled
+from .. import _secrets
+from .._items import Response, broken_connection
+from .._reading.loader import File, load
+from . import answers
+from .faults import Faults
+from .pace import scheduled
 
 
 def replay(
@@ -75,13 +76,13 @@ class ReplayTransport(_AnyTransport):  # type: ignore[misc]
     def _answer(self, request: Any) -> tuple[Response, Any]:
         number, count = len(self.requests), len(self._responses)
         self.requests.append(request)
-        response = self._responses[number] if number < count else _answers.ran_out(count)
+        response = self._responses[number] if number < count else answers.ran_out(count)
         if (_secrets.read_request(request.content) or {}).get("stream"):
-            response = _answers.as_asked(response, streamed=True)
+            response = answers.as_asked(response, streamed=True)
         elif request.headers.get("accept") == "application/json" and request.url.path.endswith(
             "/messages"
         ):
-            response = _answers.as_asked(response, streamed=False)
+            response = answers.as_asked(response, streamed=False)
         library = sys.modules[type(request).__module__.partition(".")[0]]
         return scheduled(response, self._speed, self._faults), library
 

@@ -4,14 +4,14 @@ import re
 from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
 
-from .._decoding import strict_json
-from .._decoding.sse import frame_of
-from .._model.errors import APIError, StreamError
-from .._transport import bedrock
-from .._transport.inflater import GZIP_MAGIC, Inflater
-from . import _secrets
-from ._items import Chunk, Head
-from ._peek import Peekable
+from ..._decoding import strict_json
+from ..._decoding.sse import frame_of
+from ..._model.errors import APIError, StreamError
+from ..._transport import bedrock
+from ..._transport.inflater import GZIP_MAGIC, Inflater
+from .. import _secrets
+from .._items import Chunk, Head
+from .peek import Peekable
 
 SNIFF_SIZE = 12  # shorter than any event, so that sniffing never holds one back
 _MOST_GZIP_LAYERS = 2

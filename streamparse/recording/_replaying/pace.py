@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
-from ._faults import Faults, damaged
-from ._items import Chunk, Chunks, Item, Response
+from .._items import Chunk, Chunks, Item, Response
+from .faults import Faults, damaged
 
 # The pace of a file that has no times.
 _BEFORE_FIRST_EVENT = 0.3

@@ -1,0 +1,1 @@
+"""Any file into items, and items into events and statistics."""

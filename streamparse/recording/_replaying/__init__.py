@@ -1,0 +1,1 @@
+"""Recordings back into traffic."""
