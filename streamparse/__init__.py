@@ -1,5 +1,8 @@
 """Typed, paired events from the bytes of Claude's Messages API stream."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from ._assembly.parser import Parser
 from ._conversation.check import check_request
 from ._conversation.conversation import Conversation
@@ -42,9 +45,31 @@ from ._model.limits import Limits
 from ._model.message import Message
 from ._model.results import FetchedDocument, ProgramOutput, SearchHit
 from ._transport.parse import aparse, parse
-from ._turns.arun import AsyncTurn, arun
-from ._turns.coalesce import coalesce
-from ._turns.run import Turn, run
+
+# A program that only parses should not wait for all that drives a turn to be imported.
+_IN_TURNS = {
+    "AsyncTurn": "arun",
+    "arun": "arun",
+    "coalesce": "coalesce",
+    "Turn": "run",
+    "run": "run",
+}
+
+if TYPE_CHECKING:
+    from ._turns.arun import AsyncTurn, arun
+    from ._turns.coalesce import coalesce
+    from ._turns.run import Turn, run
+else:
+
+    def __getattr__(name):
+        if name not in _IN_TURNS:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        globals()[name] = getattr(import_module(f"._turns.{_IN_TURNS[name]}", __name__), name)
+        return globals()[name]
+
+    def __dir__():
+        return sorted({*globals(), *__all__})
+
 
 __all__ = [
     "APIError",

@@ -12,7 +12,6 @@ from .._model.errors import BusyError
 from .._model.events import Event
 from .._model.message import Message
 from .._model.wire import JSONObject
-from . import saved
 from .claim import Claim, Tidy
 from .given import given_history
 from .history import History
@@ -132,6 +131,8 @@ class Conversation(Parser):
 
         A response that is still arriving is saved as a cut one.
         """
+        from . import saved  # only here and in `restore`, to keep importing quick
+
         with self._lock:
             return saved.dump(self._ledger)
 
@@ -140,6 +141,8 @@ class Conversation(Parser):
         cls, state: str | bytes | Mapping[str, Any], **parser_options: Unpack[ParserOptions]
     ) -> Self:
         """Carry on from `state()`. Options that are not given stay as they were."""
+        from . import saved
+
         found = saved.load(state)
         self = cls({}, **found.parser_options() | parser_options)
         self._ledger = found.to_ledger(self.assembler)
