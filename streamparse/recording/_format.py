@@ -7,6 +7,8 @@ from ._items import Ending
 
 FORMAT = "streamparse.recording"
 VERSION = 1
+PROMPT = "prompt"
+"""The notice that holds a log's prompt. As a notice, it opens in every release."""
 
 
 class Request(Struct, omit_defaults=True):

@@ -3,6 +3,7 @@
 Times are seconds on one clock for the whole file, and None where the file has none.
 """
 
+import re
 from collections.abc import Iterable, Iterator
 from itertools import groupby, repeat
 from typing import Any, Literal, NamedTuple, TypeAlias
@@ -11,7 +12,7 @@ from msgspec import Struct
 
 from .._model.errors import ProtocolError
 from .._model.limits import Limits
-from .._model.wire import JSONObject
+from .._model.wire import JSONObject, nested, nested_text, objects_in
 
 Ending: TypeAlias = Literal["complete", "broken", "closed", "unknown"]
 
@@ -42,6 +43,11 @@ class Head(Struct, kw_only=True):
     def is_json(self) -> bool:
         """Whether the body is one JSON document, and not a stream."""
         return self.headers.get("content-type", "").startswith(JSON["content-type"])
+
+    @property
+    def is_token_count(self) -> bool:
+        """Whether this answers `count_tokens`, and so is no message."""
+        return bool(re.search(r"/count[_-]tokens(:rawPredict)?/?(\?|$)", self.url or ""))
 
 
 class Chunks(Struct):
@@ -78,7 +84,14 @@ class Remark(Struct):
     detail: str
 
 
-Item: TypeAlias = Head | Chunks | End | ClientResult | Remark
+class Prompt(Struct):
+    """What a user said, between the responses of a log."""
+
+    text: str
+    at: float | None = None
+
+
+Item: TypeAlias = Head | Chunks | End | ClientResult | Remark | Prompt
 
 
 class Chunk(NamedTuple):
@@ -106,6 +119,13 @@ class Response(Head, kw_only=True):
 
 def broken_connection() -> ConnectionError:
     return ConnectionError("the recorded connection broke")
+
+
+def text_of(message: Any) -> str:
+    content = nested(message, "content")
+    if isinstance(content, str):
+        return content
+    return "\n".join(filter(None, (nested_text(block, "text") for block in objects_in(content))))
 
 
 def whole(head: Head, body: bytes, at: float | None = None) -> Iterator[Item]:

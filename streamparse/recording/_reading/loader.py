@@ -36,8 +36,12 @@ _CASSETTE = re.compile(rb"---\r?\n|(http_)?interac|version:|recorded_")
 
 def load(file: File) -> Iterator[Response]:
     """The responses of a path, a binary file or bytes in any format, one at a time."""
+    return responses(items(file))
+
+
+def responses(found: Iterable[Item]) -> Iterator[Response]:
     response = Response()
-    for item in items(file):
+    for item in found:
         if isinstance(item, Head):
             response = Response(**asdict(item))
         elif isinstance(item, Chunks):
@@ -47,12 +51,18 @@ def load(file: File) -> Iterator[Response]:
             yield response
 
 
-def items(file: File) -> Iterator[Item]:
+def items(file: File, *, token_counts: bool = False) -> Iterator[Item]:
+    """`count_tokens` exchanges are no messages, so they are left out unless asked for."""
     opened: Any = nullcontext(file)
     if isinstance(file, (str, os.PathLike)):
         opened = open(file, "rb")  # noqa: SIM115 (the next line closes it)
     with opened as source:
-        yield from read(map(Chunk, PlainSource(source).chunks()), Head())
+        is_wanted = True
+        for item in read(map(Chunk, PlainSource(source).chunks()), Head()):
+            if isinstance(item, Head):
+                is_wanted = token_counts or not item.is_token_count
+            if is_wanted or not isinstance(item, (Head, Chunks, End)):
+                yield item
 
 
 def read(chunks: Iterable[Chunk], head: Head, to_record: bool = False) -> Iterator[Item]:

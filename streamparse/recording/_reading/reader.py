@@ -1,6 +1,7 @@
 """From items to events: one parser for a conversation, however many files it takes."""
 
 from collections.abc import Iterable, Iterator
+from itertools import takewhile
 from typing import Unpack
 
 from msgspec import Struct
@@ -12,7 +13,7 @@ from ..._model.events import Event, Notice
 from ..._model.wire import JSONObject, answered_id, objects_in
 from ..._transport.intake import Intake
 from ..._transport.source import Source
-from .._items import Chunks, ClientResult, End, Head, Item, Remark, broken_connection
+from .._items import Chunks, ClientResult, End, Head, Item, Prompt, Remark, broken_connection, text_of
 from .loader import File, items
 
 # A log of responses alone never shows client results, so its calls would pile up in memory.
@@ -29,6 +30,8 @@ class Step(Struct):
     has_bytes: bool = False
     is_end: bool = False
     error: StreamError | None = None
+    prompt: str | None = None
+    """What the user said: a log's prompt, or the new text of the request that begins here."""
 
 
 def events(*files: File, **parser_options: Unpack[ParserOptions]) -> Iterator[Event]:
@@ -69,7 +72,7 @@ class Reader:
                         yield Step(head, list(intake.feed(b"".join(item.pieces))))
                 elif isinstance(item, Head):
                     head = item
-                    yield Step(head, self._begin(head), head.sent_at)
+                    yield Step(head, self._begin(head), head.sent_at, prompt=_prompt(head))
                     intake = self._open(head)
                 elif isinstance(item, End) and intake:
                     ending, intake = intake, None
@@ -81,6 +84,8 @@ class Reader:
                     )
                 elif isinstance(item, ClientResult):
                     yield Step(head, self._answer(item.block), item.at)
+                elif isinstance(item, Prompt):
+                    yield Step(head, [], item.at, prompt=item.text)
                 elif isinstance(item, Remark):
                     yield Step(head, [Notice(item.code, item.detail)])
         except StreamError as error:
@@ -124,6 +129,18 @@ class Reader:
             return [self.assembler.add_result(call_id, block.get("content"), is_error, status)]
         except (ValueError, TypeError) as error:
             return [Notice("odd_result", str(error))]
+
+
+def _prompt(head: Head) -> str | None:
+    """The user's text since the last answer. A request that only continues a turn has none."""
+    history = objects_in((head.request or {}).get("messages"))
+    if history and history[-1].get("role") == "assistant":
+        if any(block.get("type") != "text" for block in objects_in(history[-1].get("content"))):
+            return None  # a paused turn
+        history = history[:-1]  # a prefill
+    newest = list(takewhile(lambda message: message.get("role") != "assistant", reversed(history)))
+    texts = [text_of(message) for message in reversed(newest) if message.get("role") == "user"]
+    return "\n".join(filter(None, texts)) or None
 
 
 def _end(head: Head, intake: Intake, broken_by: Exception | None, at: float | None) -> Step:

@@ -7,8 +7,8 @@ from itertools import count
 
 import msgspec
 
-from .._format import FORMAT, VERSION, Line, Request
-from .._items import Chunks, ClientResult, End, Head, Item, Remark
+from .._format import FORMAT, PROMPT, VERSION, Line, Request
+from .._items import Chunks, ClientResult, End, Head, Item, Prompt, Remark
 
 
 class Writer:
@@ -64,6 +64,8 @@ class Writer:
                     self.end(id, item)
                 case ClientResult():
                     self._put(Line(t=_rounded(item.at), result=item.block))
+                case Prompt():
+                    self._put(Line(t=_rounded(item.at), notice=PROMPT, detail=item.text))
                 case Remark():
                     self._put(Line(notice=item.code, detail=item.detail))
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 import msgspec
 
 from ...._model.wire import JSONObject
-from ..._format import FORMAT, VERSION, Line, Request
+from ..._format import FORMAT, PROMPT, VERSION, Line, Request
 from ..._items import (
     Chunks,
     ClientResult,
@@ -13,6 +13,7 @@ from ..._items import (
     FileFormatError,
     Head,
     Item,
+    Prompt,
     Remark,
 )
 from ..lines import Lines
@@ -81,11 +82,12 @@ def _apply(line: Line, waiting: dict[int | None, list[Item]]) -> Iterator[Item]:
         yield from _release(waiting, every=True)  # recordings may be concatenated
     elif line.result is not None or line.notice is not None:
         yield from _release(waiting)
-        yield (
-            Remark(line.notice, line.detail or "")
-            if line.notice
-            else ClientResult(line.result or {}, line.t)
-        )
+        if line.notice == PROMPT:
+            yield Prompt(line.detail or "", line.t)
+        elif line.notice:
+            yield Remark(line.notice, line.detail or "")
+        else:
+            yield ClientResult(line.result or {}, line.t)
     elif line.status is not None and line.id not in waiting:
         request = line.request or Request()
         head = Head(
