@@ -9,7 +9,7 @@ import streamparse as sp
 from streamparse import recording
 from streamparse._decoding import fast_path, strict_json
 from streamparse.recording._replaying.answers import as_asked
-from streamparse.recording._replaying.matching import Matcher
+from streamparse.recording._replaying.history import Matcher
 from streamparse.recording._replaying.pace import scheduled
 from streamparse.ui import AISDKEncoder
 from streamparse.ui._transcript import Transcript

@@ -10,7 +10,7 @@ import pytest
 import streamparse as sp
 from streamparse import recording
 from streamparse.recording import Faults, ReplayTransport
-from streamparse.recording._replaying.matching import Matcher
+from streamparse.recording._replaying.history import Matcher
 
 from . import wire as w
 from .paths import FIXTURES

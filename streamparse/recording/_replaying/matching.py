@@ -1,74 +1,92 @@
-"""Which recorded response comes next, going by a request's history alone.
+"""When two requests are the same, and how two that are not differ."""
 
-Clients echo history with small differences, so messages are compared by their *marks*: the ids of
-their calls and results, and their texts.
-"""
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, TypeAlias
+from urllib.parse import unquote
 
-from typing import Any
+import msgspec
 
-from ..._model.errors import StreamError
-from ..._model.wire import JSONObject, answered_id, call_kind, nested_text, objects_in
-from .._items import Response
-from .answers import outcome
+from ..._model.wire import JSONObject
 
+Edit: TypeAlias = Callable[[JSONObject], JSONObject | None]
+"""Changes a copy of a request's body, or returns another."""
 
-class Matcher:
-    def __init__(self, responses: list[Response]) -> None:
-        # A failure that was retried is passed over, or the retry could never be reached.
-        self._order: list[Response] = []
-        self._replies: list[tuple[str, ...]] = []
-        retried: set[tuple[str, ...]] = set()
-        for response in reversed(responses):
-            asked, result = _marks(_history(response.request)), outcome(response)
-            message = result.partial if isinstance(result, StreamError) else result
-            if result is message or asked not in retried:
-                self._order.append(response)
-                self._replies.append(_marks([message.to_param()]) if message else ())
-            retried.add(asked)
-        self._order.reverse()
-        self._replies.reverse()
-        self._by_request = {
-            _marks(_history(response.request)): response
-            for response in reversed(self._order)
-            if response.request
-        }
-        self._earlier_replies = len(
-            _replies_in(_history(responses[0].request) if responses else [])
-        )
-
-    def response_for(self, request: JSONObject) -> Response | None:
-        history = _history(request)
-        if exact := self._by_request.get(_marks(history)):
-            return exact
-        replies = _replies_in(history)
-        marks, position, number = _marks(replies), 0, 0
-        for count, reply in enumerate(self._replies, 1):
-            if reply and reply[-1] in marks[position:]:
-                position, number = marks.index(reply[-1], position) + 1, count
-        if 0 < number < len(self._order) and (recorded := self._order[number].request):
-            if self._replies[number - 1][-1] not in _marks(_history(recorded)):
-                return None  # the next response belongs to another conversation
-        elif not number:  # a history written by hand: all there is to go by is its length
-            is_prefilled = bool(history) and history[-1].get("role") == "assistant"
-            number = max(len(replies) - is_prefilled - self._earlier_replies, 0)
-        return self._order[number] if number < len(self._order) else None
+# These decide how an answer is sent or billed, and not what it says.
+_INCIDENTAL = {"stream", "metadata", "service_tier", "cache_control"}
+_DEFAULTS = [("is_error", False), ("caller", {"type": "direct"})]
+_VERBATIM = {"input", "input_examples", "input_schema", "schema"}
+_MODEL_IN_PATH = re.compile(r"/models?/(.+?)(:\w*[rR]awPredict|/invoke[\w-]*)/?$")
+_MOST_DIFFERENCES = 5
+_CONTEXT = 40  # characters
 
 
-def _history(request: JSONObject | None) -> list[JSONObject]:
-    return objects_in((request or {}).get("messages"))
+def counts_tokens(url: str) -> bool:
+    return bool(re.search(r"/count[_-]tokens(:\w+)?/?($|\?)", url))
 
 
-def _replies_in(history: list[JSONObject]) -> list[JSONObject]:
-    return [message for message in history if message.get("role") == "assistant"]
+def essence(url: str, request: JSONObject) -> JSONObject:
+    """What decides the answer, in one spelling."""
+    kept = {name: value for name, value in request.items() if name not in _INCIDENTAL}
+    if in_path := _MODEL_IN_PATH.search(url.partition("?")[0]):  # Bedrock and Vertex
+        kept.setdefault("model", unquote(in_path[1]))
+    endpoint = "count_tokens" if counts_tokens(url) else "messages"
+    return {"(endpoint)": endpoint, **_plain(kept, is_verbatim=False)}
 
 
-def _marks(messages: list[JSONObject]) -> tuple[str, ...]:
-    marks: list[Any] = []
-    for message in messages:
-        marks.append(nested_text(message, "content"))
-        for block in objects_in(message.get("content")):
-            call_id = block["id"] if call_kind(block) else None
-            result_id = answered_id(block) and f"result of {block['tool_use_id']}"
-            summary = block.get("type") == "compaction" and nested_text(block, "content")
-            marks.append(call_id or result_id or summary or nested_text(block, "text"))
-    return tuple(mark.strip() for mark in marks if mark and mark.strip())
+def key(asked: JSONObject) -> bytes:
+    return msgspec.json.encode(asked, order="sorted")
+
+
+def _plain(value: Any, is_verbatim: bool) -> Any:
+    if isinstance(value, list):
+        return [_plain(item, is_verbatim) for item in value]
+    if not isinstance(value, dict):  # JavaScript writes 1.0 as 1
+        return int(value) if isinstance(value, float) and value.is_integer() else value
+    plain = {}
+    for name, item in value.items():
+        if not is_verbatim:
+            if item in (None, []) or name == "cache_control" or (name, item) in _DEFAULTS:
+                continue
+            if name in ("content", "system") and isinstance(item, str):
+                item = [{"type": "text", "text": item}]
+        plain[name] = _plain(item, is_verbatim or name in _VERBATIM)
+    return plain
+
+
+def nearest(asked: JSONObject, recorded: Iterable[tuple[int, JSONObject]]) -> tuple[int, str]:
+    """The number of the most similar request, and a short diff against it."""
+    ours = dict(_leaves(asked))
+
+    def distance(theirs: dict[str, str]) -> tuple[int, int]:
+        shared = (os.path.commonprefix([text, ours.get(at, "")]) for at, text in theirs.items())
+        return len(dict(theirs.items() ^ ours.items())), -sum(map(len, shared))
+
+    flat = ((number, dict(_leaves(request))) for number, request in recorded)
+    number, theirs = min(flat, key=lambda pair: distance(pair[1]))
+    places = [at for at in ours | theirs if ours.get(at) != theirs.get(at)]
+    lines = []
+    for at in places[:_MOST_DIFFERENCES]:
+        old, new = theirs.get(at, "(absent)"), ours.get(at, "(absent)")
+        start = max(len(os.path.commonprefix([old, new])) - _CONTEXT, 0)
+        lines += [f"  {at[:200]}", f"  - {_window(old, start)}", f"  + {_window(new, start)}"]
+    if len(places) > _MOST_DIFFERENCES:
+        lines.append(f"  and {len(places) - _MOST_DIFFERENCES} more")
+    return number, "\n".join(lines)
+
+
+def _leaves(value: Any, at: str = "") -> Iterator[tuple[str, str]]:
+    if value and isinstance(value, dict):
+        for name, item in value.items():
+            yield from _leaves(item, f"{at}.{name}" if at else name)
+    elif value and isinstance(value, list):
+        for index, item in enumerate(value):
+            yield from _leaves(item, f"{at}[{index}]")
+    else:
+        yield at, msgspec.json.encode(value).decode()
+
+
+def _window(text: str, start: int) -> str:
+    end = start + 3 * _CONTEXT
+    return "..." * (start > 0) + text[start:end] + "..." * (end < len(text))

@@ -15,7 +15,7 @@ from .. import _secrets
 from .._items import Response, broken_connection
 from . import answers
 from .faults import Faults
-from .matching import Matcher
+from .history import Matcher
 from .pace import scheduled
 from .replay import chunks_when_due
 
