@@ -14,8 +14,11 @@ _ALLOWED_HEADERS = {
     "anthropic-beta",
     "request-id",
     "retry-after",
+    "retry-after-ms",
+    "x-should-retry",
 }
 _MESSAGES_PATH = re.compile(r"(/messages|[rR]awPredict|/invoke(-with-response-stream)?)/?$")
+_COUNT_PATH = re.compile(r"/count[-_]tokens(:rawPredict)?/?$")
 _CONTENT_KEYS = ("input", "input_examples", "input_schema", "schema")
 _PAGE_TYPES = ("web_search_result", "web_search_result_location", "web_fetch_result")
 
@@ -27,6 +30,20 @@ def is_messages_call(url: str, request: JSONObject | None) -> bool:
     return bool(_MESSAGES_PATH.search(path)) or (
         has_messages and not path.endswith(("/count_tokens", "/completions"))
     )
+
+
+def is_recorded_call(method: str, url: str, request: JSONObject | None) -> bool:
+    """Whether a cassette holds it: a message, streamed or not, or a count of tokens."""
+    is_count = _COUNT_PATH.search(clean_url(url)) is not None
+    return method.upper() == "POST" and (is_count or is_messages_call(url, request))
+
+
+def as_written(request: JSONObject, headers: Headers = (), url: str = "") -> JSONObject:
+    """A copy of a live request's body as a recording has it, whatever its credentials are.
+
+    A body that was written already comes back the same.
+    """
+    return RequestSecrets(headers, request).clean_request(request) or {}
 
 
 def clean_headers(headers: Headers) -> dict[str, str]:
