@@ -1,6 +1,7 @@
 """The options of `run` and `arun`."""
 
 from collections.abc import Callable, Mapping
+from inspect import iscoroutinefunction
 from typing import Any
 
 from msgspec import Struct
@@ -29,6 +30,12 @@ class Policy(Struct, frozen=True):
     max_responses: int = 100
     max_retries: int = 2
     progress_timeout: float | None = 900.0
+
+    def __post_init__(self) -> None:
+        for name in "defer", "eager", "edit_request":
+            given = getattr(self, name)
+            if given is not None and (not callable(given) or iscoroutinefunction(given)):
+                raise TypeError(f"{name} is a plain function, not {given!r}")
 
 
 def read_options(

@@ -7,9 +7,9 @@ import os
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from typing import Any, Unpack
-from urllib.parse import urlsplit
 from uuid import UUID
 
+from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import PlainTextResponse, Response
 from starlette.routing import BaseRoute, Route, Router
@@ -20,7 +20,7 @@ from .._model.limits import MIB
 from .._turns.options import RunOptions
 from .._turns.toolbox import Tools
 from ._ag_ui_asks import read_ag_ui
-from ._asks import Refused, read_use_chat
+from ._asks import Refused, Say, read_use_chat
 from ._chats import Chats
 from ._setup import DefaultClient, Setup, resolved, store_at
 from ._stores.store import Key, StoreError
@@ -64,6 +64,7 @@ class Chat:
         self._user, self._client = user, client or DefaultClient()
         self._path = path = path.rstrip("/")
         self._chats: Chats | None = None
+        self._loop: asyncio.AbstractEventLoop | None = None
         self._opening, self._resources = asyncio.Lock(), AsyncExitStack()
         handlers: list[tuple[str, str, _Handler]] = [
             *(("POST", root, _submit) for root in dict.fromkeys([path or "/", f"{path}/"])),
@@ -100,6 +101,8 @@ class Chat:
 
     async def _open(self) -> Chats:
         """An application that mounts this one runs no lifespan, so a request may come first."""
+        if (loop := asyncio.get_running_loop()) is not self._loop:  # test clients make many loops
+            self._loop, self._opening, self._chats = loop, asyncio.Lock(), None
         async with self._opening:
             if self._chats is None:
                 async with AsyncExitStack() as resources:
@@ -120,9 +123,11 @@ class Chat:
                     raise Refused(401, "Please sign in.")
                 if not isinstance(user, str | int | UUID):
                     raise TypeError(f"a user's id is a string, not {type(user).__name__}")
-                return await handler(self._chats or await self._open(), request, str(user))
+                return await handler(await self._open(), request, str(user))
             except Refused as refusal:
                 return PlainTextResponse(str(refusal), refusal.status, _PRIVATE)
+            except HTTPException as refusal:  # from the application's own functions
+                return PlainTextResponse(str(refusal.detail), refusal.status_code, refusal.headers)
             except StoreError as error:
                 _log.error("%s", error)
                 return PlainTextResponse("The chat's store is unavailable.", 503, _PRIVATE)
@@ -136,6 +141,8 @@ async def _submit(chats: Chats, request: Request, user: str) -> Response:
 
 async def _submit_ag_ui(chats: Chats, request: Request, user: str) -> Response:
     ask, run_id = read_ag_ui(await _body(request))
+    if isinstance(ask, Say):
+        ask.run_id = run_id
     return ag_ui_response(await chats.submit(user, ask), ask.chat_id, run_id)
 
 
@@ -155,7 +162,7 @@ async def _resume(chats: Chats, request: Request, user: str) -> Response:
 async def _stop(chats: Chats, request: Request, user: str) -> Response:
     """It has no body, so it need not be JSON if it is plain that no other site has sent it."""
     headers = request.headers
-    origin = urlsplit(headers["origin"]).netloc if "origin" in headers else headers.get("host")
+    origin = headers["origin"].partition("://")[2] if "origin" in headers else headers.get("host")
     is_ours = headers.get("sec-fetch-site") == "same-origin" or origin == headers.get("host")
     if not is_ours or "content-type" in headers:
         _require_json(request)

@@ -43,6 +43,8 @@ class Say(Struct):
     intent: Literal["send", "edit", "regenerate"] = "send"
     replaces: str | None = None
     """The id of the message to edit or to regenerate, if it is not that of `message`."""
+    run_id: str | None = None
+    """What tells a request that is sent again from one that only looks the same."""
 
 
 class Answer(Struct):

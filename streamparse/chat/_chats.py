@@ -3,7 +3,8 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Coroutine, Sequence
+from collections.abc import Callable, Coroutine, Mapping, Sequence
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
 from secrets import token_hex
@@ -11,7 +12,6 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from .._conversation.conversation import Conversation
 from .._model.wire import JSONObject
 from ..ui._chunks import Chunk
 from ..ui._ui_message import ui_message
@@ -28,7 +28,7 @@ from ._records import (
     ui_messages,
 )
 from ._replaying import breaking_off
-from ._setup import Setup
+from ._setup import Kit, Setup
 from ._stores.store import Key, Message, Snapshot, Store, StoreError
 from ._turn import RunningTurn
 
@@ -52,10 +52,20 @@ class View(NamedTuple):
     """What the store has of that worker's run, with which `fill` has yet to begin."""
 
 
+@dataclass(eq=False)
+class _Arrival:
+    """A request whose turn has not begun, so that the store knows nothing of it yet."""
+
+    key: Key
+    is_stopped: bool = False
+    is_deleted: bool = False
+
+
 class Chats:
     def __init__(self, store: Store, client: Any, setup: Setup) -> None:
         self._store, self._client, self._setup = store, client, setup
         self._turns: dict[str, RunningTurn] = {}
+        self._arrivals: list[_Arrival] = []
         self._tasks: set[asyncio.Task[Any]] = set()
 
     async def open(self) -> None:
@@ -92,18 +102,27 @@ class Chats:
 
     async def submit(self, user: str, ask: Ask) -> View:
         key = Key(user, ask.chat_id)
-        for _ in range(_MOST_ATTEMPTS):  # each ends early only if another request came between
-            snapshot = await self._store.read(key)
-            if isinstance(ask, Say):
-                view = await self._say(key, snapshot, ask)
-            else:
-                view = await self._answer(key, snapshot, ask)
-            if view:
-                return view
+        self._arrivals.append(arrival := _Arrival(key))
+        try:
+            kit = await self._setup.for_user(user)
+            for _ in range(_MOST_ATTEMPTS):  # each ends early only if another request came between
+                snapshot = await self._store.read(key)
+                if arrival.is_deleted:
+                    raise Refused(409, "The chat was deleted.")
+                records = records_in(snapshot)
+                if isinstance(ask, Say):
+                    view = await self._say(arrival, kit, snapshot, records, ask)
+                else:
+                    view = await self._answer(arrival, kit, snapshot, records, ask)
+                if view:
+                    return view
+        finally:
+            self._arrivals.remove(arrival)
         raise Refused(409, "Other requests keep changing this chat.")
 
     async def stop(self, key: Key) -> None:
         """A turn that waits for the user ends too, so that its calls can no longer be approved."""
+        self._overtake(key, is_deleted=False)
         answer_id = None
         for _ in range(_MOST_ATTEMPTS):  # meanwhile it may come to wait, or be approved
             records = records_in(snapshot := await self._store.read(key))
@@ -113,20 +132,23 @@ class Chats:
             if snapshot.holder:
                 await self._stop_running(key, snapshot.holder)
             elif _is_waiting(records[-1]):
-                turn = await self._next_run(key, records)
-                turn.stop()
-                await self._start(key, snapshot, records[:-1], turn)
+                # It asks nothing of the application, whose functions might fail.
+                model = records[-1].state["responses"][-1]["message"].get("model")
+                turn = self._next_run(key, records, {"model": model})
+                await self._start(_Arrival(key, True), None, snapshot, records[:-1], turn)
             else:
                 return
 
     async def delete(self, key: Key) -> None:
+        self._overtake(key, is_deleted=True)
         if holder := (await self._store.read(key, last_only=True)).holder:
             await self._stop_running(key, holder)
         await self._store.delete(key)
 
-    async def _say(self, key: Key, snapshot: Snapshot, say: Say) -> View | None:
-        records = records_in(snapshot)
-        plan = _plans.plan_for(say, records, is_running=bool(snapshot.holder))
+    async def _say(
+        self, arrival: _Arrival, kit: Kit, snapshot: Snapshot, records: list[Record], say: Say
+    ) -> View | None:
+        key, plan = arrival.key, _plans.plan_for(say, records, is_running=bool(snapshot.holder))
         if plan is None:
             return self._view(key, snapshot, records[-1], is_replay=True)
         content = content_of(plan.question)  # a message that is refused must stop nothing
@@ -134,44 +156,49 @@ class Chats:
             await self._stop_running(key, snapshot.holder)
             return None
         earlier = records[: plan.position]
-        conversation = await self._conversation(key, earlier)
+        conversation = conversation_after(earlier, kit.request, self._setup.parser_options)
         conversation.add_user(content, cancel_calls=True)
         record = Record(
             question=plan.question,
             answer_id=f"answer-{token_hex(12)}",
-            is_regenerated=say.intent == "regenerate",
+            intent="edit" if say.run_id else say.intent,  # AG-UI words all three alike
+            run_id=say.run_id,
             runs=[],
         )
         turn = RunningTurn(self._store, key, record, conversation, model_messages(earlier))
-        return await self._start(key, snapshot, earlier, turn)
+        return await self._start(arrival, kit.tools, snapshot, earlier, turn)
 
-    async def _answer(self, key: Key, snapshot: Snapshot, answer: Answer) -> View | None:
-        records = records_in(snapshot)
+    async def _answer(
+        self, arrival: _Arrival, kit: Kit, snapshot: Snapshot, records: list[Record], answer: Answer
+    ) -> View | None:
         if not records or answer.answer_id not in (None, records[-1].answer_id):
             raise _plans.nothing_to_do()
+        if snapshot.holder and _plans.is_early(answer, records[-1]):
+            await self._wait_until_let_go(arrival.key, snapshot.holder)
+            return None
         if snapshot.holder and _plans.is_repeated(answer, records[-1]):
-            return self._view(key, snapshot, records[-1], is_replay=False)
+            return self._view(arrival.key, snapshot, records[-1], is_replay=False)
         if not _is_waiting(records[-1]):
             raise _plans.nothing_to_do()
-        turn = await self._next_run(key, records)
+        turn = self._next_run(arrival.key, records, kit.request)
         turn.log.add(_plans.apply(answer, turn.conversation, turn.mapper))
-        return await self._start(key, snapshot, records[:-1], turn)
+        return await self._start(arrival, kit.tools, snapshot, records[:-1], turn)
 
-    async def _next_run(self, key: Key, records: list[Record]) -> RunningTurn:
-        conversation = await self._conversation(key, records)
-        return RunningTurn(
-            self._store, key, records[-1], conversation, model_messages(records[:-1])
-        )
-
-    async def _conversation(self, key: Key, records: list[Record]) -> Conversation:
-        request = await self._setup.request_for(key.user)
-        return conversation_after(records, request, self._setup.parser_options)
+    def _next_run(self, key: Key, records: list[Record], request: Mapping[str, Any]) -> RunningTurn:
+        conversation = conversation_after(records, request, self._setup.parser_options)
+        earlier = model_messages(records[:-1])
+        return RunningTurn(self._store, key, records[-1], conversation, earlier)
 
     async def _start(
-        self, key: Key, snapshot: Snapshot, earlier: list[Record], turn: RunningTurn
+        self,
+        arrival: _Arrival,
+        tools: Any,
+        snapshot: Snapshot,
+        earlier: list[Record],
+        turn: RunningTurn,
     ) -> View | None:
         """The turn's own task takes the chat, so a request that is cancelled cannot strand it."""
-        tools = await self._setup.tools_for(key.user)
+        key = arrival.key
         summary = _summary(key, (earlier[0] if earlier else turn.record).question)
         claim = snapshot.revision, len(earlier), turn.encode(), summary
         self._turns[turn.token] = turn
@@ -180,6 +207,8 @@ class Chats:
         async def own() -> None:
             try:
                 if await is_held:
+                    if arrival.is_stopped:
+                        turn.stop()
                     await turn.run(self._client, tools, self._setup.run_options)
             finally:
                 del self._turns[turn.token]
@@ -206,11 +235,19 @@ class Chats:
             turn.stop()
         else:
             await self._store.tell(key, token, "stop")
+        await self._wait_until_let_go(key, token)
+
+    async def _wait_until_let_go(self, key: Key, token: str) -> None:
         deadline, pause = time.monotonic() + _SECONDS_TO_STOP, 0.001
         while (await self._store.read(key, last_only=True)).holder == token:
             if time.monotonic() > deadline:
-                raise Refused(503, "The running turn has not stopped yet. Please try again.")
+                raise Refused(503, "The running turn has not ended yet. Please try again.")
             await asyncio.sleep(pause := min(pause * 2, 0.1))
+
+    def _overtake(self, key: Key, is_deleted: bool) -> None:
+        for arrival in self._arrivals:
+            if arrival.key == key:
+                arrival.is_stopped, arrival.is_deleted = True, is_deleted or arrival.is_deleted
 
     def _on_message(self, key: Key, token: str, message: Message) -> None:
         turn = self._turns.get(token)
@@ -241,7 +278,7 @@ class Chats:
 
 
 def _is_waiting(record: Record) -> bool:
-    return not record.is_running and record.state is not None and not record.state["end_reason"]
+    return not record.is_running and not record.state["end_reason"]
 
 
 def _waits_for_the_browser(record: Record) -> bool:

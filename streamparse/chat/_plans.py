@@ -7,7 +7,7 @@ from .._conversation.conversation import Conversation
 from .._decoding import strict_json
 from .._model.wire import JSONObject
 from ..ui._chunks import DECISION, Chunk
-from ..ui._mapping import ChunkMapper
+from ..ui._mapping import ChunkMapper, readable
 from ._asks import Answer, BrowserResult, Refused, Say
 from ._records import Record
 
@@ -31,16 +31,17 @@ def plan_for(say: Say, records: list[Record], is_running: bool) -> Begin | None:
     if position is None:
         return Begin(len(records), say.message)
     record, is_last = records[position], position == len(records) - 1
-    is_repeated = is_last and record.question == say.message
-    if say.intent == "send":
-        if not is_repeated:
-            raise nothing_to_do()
-        return Begin(position, say.message) if not is_running and _failed_at_once(record) else None
+    is_same = record.question == say.message
+    if say.intent == "regenerate":
+        is_twice = record.intent == "regenerate" and say.replaces != record.answer_id
+        return None if is_twice and is_last and is_running else Begin(position, record.question)
     if say.intent == "edit":
-        return None if is_repeated and is_running else Begin(position, say.message)
-    if is_last and is_running and record.is_regenerated and say.replaces != record.answer_id:
-        return None
-    return Begin(position, record.question)
+        is_twice = record.intent == "edit" and record.run_id == say.run_id
+        if not (is_same and (is_twice or (is_last and is_running))):
+            return Begin(position, say.message)
+    if not (is_same and is_last):
+        raise nothing_to_do()
+    return Begin(position, say.message) if not is_running and _failed_at_once(record) else None
 
 
 def _position_of(message_id: str | None, records: list[Record]) -> int | None:
@@ -62,6 +63,14 @@ def is_repeated(answer: Answer, record: Record) -> bool:
     if given := {(decision.call_id, decision.is_approved) for decision in answer.decisions}:
         return given <= decided
     return not {c.get("toolCallId") for c in run}.isdisjoint(r.call_id for r in answer.results)
+
+
+def is_early(answer: Answer, record: Record) -> bool:
+    """Whether it decides on a call that was put to the user before the running run began."""
+    chunks = [chunk for run in record.runs for chunk in run]
+    asked = {c["approvalId"] for c in chunks if c["type"] == "tool-approval-request"}
+    asked -= {c["approvalId"] for c in chunks if c["type"] == DECISION}
+    return any(decision.call_id in asked for decision in answer.decisions)
 
 
 def apply(answer: Answer, conversation: Conversation, mapper: ChunkMapper) -> list[Chunk]:
@@ -97,4 +106,8 @@ def _add_result(result: BrowserResult, conversation: Conversation) -> Chunk:
     conversation.add_result(result.call_id, text, is_error=result.is_error)
     if result.is_error:
         return {"type": "tool-output-error", "toolCallId": result.call_id, "errorText": text}
-    return {"type": "tool-output-available", "toolCallId": result.call_id, "output": output}
+    return {
+        "type": "tool-output-available",
+        "toolCallId": result.call_id,
+        "output": readable(output),
+    }

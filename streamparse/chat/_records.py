@@ -30,21 +30,22 @@ class Record(Struct, kw_only=True):
     question: JSONObject
     """The user's UI message."""
     answer_id: str
-    is_regenerated: bool = False
+    intent: str = "send"
+    run_id: str | None = None
+    """Both are of the request that began the turn."""
     runs: list[list[Any]]
     """The answer's chunks, a list for each run. A turn has a new run after it has waited."""
     is_running: bool = True
     kept: int = 0
     """How many of the model's earlier messages are unchanged, and so are not in `state`."""
-    state: JSONObject | None = None
-    """What `Conversation.state()` gave. None if the model's history does not have this turn."""
+    state: JSONObject = {}
+    """What `Conversation.state()` gave."""
 
     def chunks(self, runs: slice = slice(None)) -> list[Chunk]:
         return [typed(chunk) for run in self.runs[runs] for chunk in run]
 
-    def keep(self, conversation: Conversation, earlier: list[JSONObject]) -> None:
+    def keep(self, state: JSONObject, earlier: list[JSONObject]) -> None:
         """`earlier` is the model's history before this turn."""
-        state = json.loads(conversation.state())
         messages, kept = state["messages"], len(earlier)
         if messages[:kept] != earlier:
             pairs = enumerate(zip(messages, earlier, strict=False))
@@ -98,8 +99,7 @@ def ui_messages(records: list[Record], is_running: bool) -> list[JSONObject]:
 def model_messages(records: list[Record]) -> list[JSONObject]:
     messages: list[JSONObject] = []
     for record in records:
-        if record.state:
-            messages[record.kept :] = record.state["messages"]
+        messages[record.kept :] = record.state["messages"]
     return messages
 
 
@@ -107,9 +107,9 @@ def conversation_after(
     records: list[Record], request: Mapping[str, Any], parser_options: Mapping[str, Any]
 ) -> Conversation:
     conversation = Conversation(request, **parser_options)
-    last = next((record for record in reversed(records) if record.state), None)
-    if last is None or last.state is None:
+    if not records:
         return conversation
+    last = records[-1]
     state = json.loads(conversation.state()) | last.state | {"messages": model_messages(records)}
     conversation = Conversation.restore(state)
     if last.is_running:  # nobody knows how far its tools came, so none of them may run again

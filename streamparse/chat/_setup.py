@@ -5,13 +5,19 @@ import os
 from collections.abc import Mapping
 from contextlib import AbstractAsyncContextManager
 from importlib.util import find_spec
-from typing import Any
+from typing import Any, NamedTuple
 
 from .._assembly.options import ParserOptions
+from .._conversation.conversation import Conversation
 from .._transport.clients.client import API_URL, check_headers
-from .._turns.options import RunOptions
+from .._turns.options import Policy, RunOptions
 from .._turns.toolbox import Toolbox
 from ._stores.store import Store
+
+
+class Kit(NamedTuple):
+    request: Mapping[str, Any]
+    tools: Any
 
 
 class Setup:
@@ -21,17 +27,15 @@ class Setup:
         for_parser = ParserOptions.__annotations__
         self.parser_options = {k: v for k, v in options.items() if k in for_parser}
         self.run_options = {k: v for k, v in options.items() if k not in for_parser}
+        Policy(**self.run_options)
         self._request, self._tools = request, tools
         if not callable(request):
-            _check(request)
+            Conversation(_check(request), **self.parser_options)
         if not callable(tools):
             Toolbox(tools)  # so that a mistake shows at start-up
 
-    async def request_for(self, user: str) -> Mapping[str, Any]:
-        return _check(await resolved(self._request, user))
-
-    async def tools_for(self, user: str) -> Any:
-        return await resolved(self._tools, user)
+    async def for_user(self, user: str) -> Kit:
+        return Kit(_check(await resolved(self._request, user)), await resolved(self._tools, user))
 
 
 async def resolved(given: Any, argument: Any) -> Any:

@@ -8,6 +8,7 @@ The log is closed last, so whoever has seen the end can send the next request at
 """
 
 import asyncio
+import json
 import logging
 from collections.abc import Iterable, Mapping
 from contextlib import AsyncExitStack, suppress
@@ -15,7 +16,7 @@ from typing import Any
 
 from .._conversation.claim import Outbox
 from .._conversation.conversation import Conversation
-from .._model.errors import APIError, StreamError
+from .._model.errors import StreamError
 from .._model.events import (
     CallFinished,
     Event,
@@ -32,6 +33,7 @@ from ..ui._chunks import Chunk
 from ..ui._mapping import ChunkMapper
 from ._log import Log
 from ._records import Record
+from ._refusals import is_refusal, without_suspects
 from ._replaying import breaking_off
 from ._stores.store import Key, Store, StoreError
 
@@ -90,10 +92,8 @@ class RunningTurn:
         """The record as it is now, or with `last` as it will be when the turn is over."""
         self.record.set_last_run(self.log.merged() + (last or []))
         self.record.is_running = last is None
-        if is_refused:
-            self.record.state = None
-        else:
-            self.record.keep(self.conversation, self._earlier_messages)
+        state = json.loads(self.conversation.state())
+        self.record.keep(without_suspects(state) if is_refused else state, self._earlier_messages)
         return self.record.encode()
 
     async def run(self, client: Any, tools: Any, options: Mapping[str, Any]) -> None:
@@ -103,7 +103,7 @@ class RunningTurn:
             await self._drive(client, tools, options)
         except StreamError as error:
             _log.error("a chat's turn failed: %s", error)
-            failure, is_refused = error.to_event(), self._is_refusal_of_the_question(error)
+            failure, is_refused = error.to_event(), is_refusal(error)
         except StoreError as error:
             _log.error("a chat's turn failed: %s", error)
             failure = _BUG
@@ -159,8 +159,3 @@ class RunningTurn:
     def _show(self, events: list[Event]) -> None:
         for event in events:
             self.log.add(self.mapper.feed(event))
-
-    def _is_refusal_of_the_question(self, error: StreamError) -> bool:
-        """Were such a message kept for the model, a bad image would spoil the chat for good."""
-        is_invalid = isinstance(error, APIError) and error.status in (400, 413, 422)
-        return is_invalid and not self.conversation.responses

@@ -273,7 +273,7 @@ class ChunkMapper:
     def _about(self, kind: str, call: ToolCall, **fields: object) -> JSONObject:
         chunk = {"type": kind, "toolCallId": call.id, **fields}
         for key in chunk.keys() & {"input", "output"}:
-            chunk[key] = _readable(chunk[key])
+            chunk[key] = readable(chunk[key])
         if call.kind != "client":
             chunk["providerExecuted"] = True
         if call.kind == "mcp":
@@ -296,6 +296,8 @@ class ChunkMapper:
     def _drop(self, call: ToolCall, reason: str) -> JSONObject:
         text = f"The call was dropped ({reason})."
         if self._has_input(call):
+            if reason == "cancelled":
+                text = "The call was stopped. If it had begun, it may have taken effect."
             return self._about("tool-output-error", call, errorText=text)
         given = _given_input(call)
         return self._about(
@@ -306,7 +308,7 @@ class ChunkMapper:
         """Close the calls that a broken turn has left with no event to end them."""
         error = {"errorText": "The call was dropped (failed)."}
         for call_id, given in list(self._streaming.items()):
-            ending = {"type": "tool-input-error", "input": _readable(given), **error}
+            ending = {"type": "tool-input-error", "input": readable(given), **error}
             yield self._note(self._calls[call_id] | ending)
         alive = {call.id for call in conversation.pending} if conversation else set()
         for call_id in list(self._calls) if is_total else ():
@@ -374,7 +376,7 @@ def _part_metadata(block: Block) -> JSONObject | None:
     if isinstance(block, ThinkingBlock):
         return {"signature": block.signature}
     if isinstance(block, OtherBlock):
-        return {"redactedData": _readable(block.extra.get("data"))}
+        return {"redactedData": readable(block.extra.get("data"))}
     if isinstance(block, TextBlock) and block.citations:
         citations = [
             {key: value for key, value in citation.items() if key != "url" or _is_link(value)}
@@ -407,7 +409,7 @@ def _output(content: Any) -> Any:
     return content
 
 
-def _readable(value: Any) -> Any:
+def readable(value: Any) -> Any:
     """The reader rejects a whole chunk for some keys, so a value with one goes as JSON text."""
     encoded = msgspec.json.encode(value)
     return encoded.decode() if _SUSPECT_KEY.search(encoded) and _is_refused(value) else value

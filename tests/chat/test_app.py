@@ -1,9 +1,11 @@
 """Setting a `Chat` up, alone or inside another application."""
 
+import asyncio
+
 import anthropic
 import httpx
 import pytest
-from fastapi import FastAPI
+from fastapi import FastAPI, HTTPException
 from starlette.applications import Starlette
 from starlette.routing import Mount
 
@@ -59,6 +61,8 @@ def test_a_client_and_a_path_of_ones_own(server, monkeypatch):
         ({"user": "ann"}, "function"),
         ({"client": httpx.Client()}, "async"),
         ({"max_retrys": 1}, "max_retrys"),
+        ({"defer": ["pay"]}, "plain function"),
+        ({"request": {"thread": {"type": "create"}}}, "thread"),
         ({"tools": [print]}, "dict"),
     ],
 )
@@ -71,3 +75,20 @@ def test_a_missing_key_is_named_at_start_up(monkeypatch):
     monkeypatch.delenv("ANTHROPIC_API_KEY", raising=False)
     with pytest.raises(RuntimeError, match="ANTHROPIC_API_KEY"):
         chat()
+
+
+@pytest.mark.filterwarnings("ignore::ResourceWarning")
+def test_with_no_lifespan_and_a_new_loop_for_each_request(upstream, store):
+    def user(request):
+        if request.method == "GET":
+            raise HTTPException(403)
+        return "ann"
+
+    async def ask(method, id):
+        async with httpx.AsyncClient(transport=httpx.ASGITransport(app)) as http:
+            body = {"id": "c", "messages": [said("Hi", id)]}
+            return await http.request(method, "http://chat.test/api/chat", json=body)
+
+    upstream.replies, app = [HELLO, HELLO], chat(store=store, user=user)
+    assert ["text-delta" in asyncio.run(ask("POST", id)).text for id in "ab"] == [True, True]
+    assert asyncio.run(ask("GET", "c")).status_code == 403

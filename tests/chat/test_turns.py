@@ -1,5 +1,6 @@
 """A chat's turns over HTTP: what begins one, joins one and ends one."""
 
+import asyncio
 import base64
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -219,7 +220,61 @@ def test_a_message_that_the_api_refuses_does_not_spoil_the_chat(ann, upstream):
     upstream.replies = [refusal(400, "invalid_request_error", "Could not process image")]
     assert ann.send(said("Bad", "u2", [file("image/png", b"x")]))[-1]["type"] == "error"
     ann.send(said("Three", "u3"))
-    assert asked(upstream) == ["One", "Hello", "Three"]
+    [*_, refused, _] = asked(upstream)
+    assert refused.startswith("[This was left out") and refused.endswith("Bad")
+
+
+def test_nor_does_a_result_or_an_earlier_message_that_it_refuses(start_chat, upstream):
+    ann = Browser(start_chat(tools={"lookup": lambda call: "x" * 30_000}, max_retries=0))
+    refused = refusal(400, "invalid_request_error")
+    upstream.replies = [calling("lookup"), *[refusal(529, "overloaded_error")] * 2, refused, HELLO]
+    for n, files in enumerate([[], [file("image/png", b"x")], [], []]):
+        ann.send(said(f"Text {n}", f"u{n}", files))
+    sent = str(upstream.requests[-1]["messages"])
+    assert (sent.count("left out"), sent.count("Text "), len(sent) < 2000) == (2, 4, True)
+
+
+@pytest.mark.parametrize("how", ["stop", "delete"])
+def test_a_stop_overtakes_a_turn_that_is_being_set_up(how, start_chat, upstream):
+    has_begun, goes_on = threading.Event(), threading.Event()
+
+    async def request_for(user):
+        has_begun.set()
+        await asyncio.to_thread(goes_on.wait)
+        return REQUEST
+
+    ann = Browser(start_chat(request_for))
+    with ThreadPoolExecutor() as threads:
+        posted = threads.submit(lambda: ann.post(said("One")).read())
+        has_begun.wait()
+        ann.stop() if how == "stop" else ann.http.delete(f"{ann.url}/c1")
+        goes_on.set()
+    assert (b"abort" if how == "stop" else b"deleted") in posted.result()
+    assert (upstream.requests, len(ann.history())) == ([], 2 * (how == "stop"))
+
+
+def test_an_edit_that_is_sent_again_runs_nothing_again(ann, upstream):
+    ann.send(said("One"))
+    for _ in range(2):
+        assert text_of(ann.send(said("Uno"), messageId="u1")) == "Hello"
+    assert len(upstream.requests) == 2
+
+
+def test_a_decision_waits_for_the_call_that_runs(start_chat, upstream):
+    goes_on = threading.Event()
+    ann = Browser(start_chat(tools={"pay": lambda call: goes_on.wait()}))
+    upstream.replies = [
+        w.reply(*[w.call(n, f"p{n}", name="pay") for n in (0, 1)], reason="tool_use"),
+        HELLO,
+    ]
+    ann.send(said("One"))
+    approval, denial = (
+        ann.answering(p0=decision("p0", True)),
+        ann.answering(p1=decision("p1", False)),
+    )
+    ann.post(approval).close()
+    threading.Timer(0.1, goes_on.set).start()
+    assert text_of(ann.send(denial)) == "Hello"
 
 
 def test_a_failure_keeps_its_text_and_one_with_none_may_be_sent_again(ann, upstream):

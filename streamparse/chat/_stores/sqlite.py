@@ -37,9 +37,13 @@ class SQLiteStore:
         self._holders: dict[Key, tuple[str, int]] = {}
         self._reloads = OrderedDict[Key, tuple[int, float]]()
         self._connections = ExitStack()
+        self._thread: ThreadPoolExecutor | None = None
 
     async def open(self, on_message: OnMessage) -> None:
         self._on_message = on_message
+        if self._thread:  # for a new event loop, on which no earlier turn goes on
+            await self._run(self._holders.clear)
+            return
         self._thread = ThreadPoolExecutor(1, "streamparse-sqlite")
         try:
             await self._run(self._connect)
@@ -48,8 +52,10 @@ class SQLiteStore:
             raise
 
     async def close(self) -> None:
-        await self._run(self._connections.close)
-        self._thread.shutdown()
+        if self._thread:
+            await self._run(self._connections.close)
+            self._thread.shutdown()
+            self._thread = None
 
     def new_token(self) -> str:
         return token_hex(8)
