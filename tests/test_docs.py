@@ -1,5 +1,6 @@
 """The Python examples in the docs run, page by page, against the packaged demo."""
 
+import itertools
 import re
 
 import pytest
@@ -31,7 +32,9 @@ def test_examples(page, demo_url, tmp_path, monkeypatch):
     for example in EXAMPLE.findall(page.read_text("utf-8")):
         exec(compile(example, page.name, "exec"), names)
     for name in [name for name in names if name.startswith("test_")]:
-        names[name]()
+        marks = [m for m in getattr(names[name], "pytestmark", []) if m.name == "parametrize"]
+        for arguments in itertools.product(*(mark.args[1] for mark in marks)):
+            names[name](*arguments)
 
 
 @pytest.mark.parametrize("module", [streamparse, recording, ui, chat, bench])

@@ -10,7 +10,7 @@ from msgspec import Struct
 from .._model.wire import JSONObject
 from ..recording._reading.loader import File, load
 from ..recording._replaying.answers import as_asked
-from ..recording._replaying.pace import FRAME
+from ..recording._replaying.faults import FRAME
 from ._generator import NON_LATIN, Generator
 
 Chunking = Callable[[bytes], list[bytes]]

@@ -1,18 +1,20 @@
 """When each chunk of a replay is due, counted from its start."""
 
-import re
+import math
 import time
 from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
 from .._items import Chunk, Chunks, Item, Response
-from .faults import Faults, damaged
+from .faults import FRAME, Faults, damaged
 
 # The pace of a file that has no times.
 _BEFORE_FIRST_EVENT = 0.3
 _BETWEEN_EVENTS = 0.02
-FRAME = re.compile(rb"(?:[^\n]*+\n)+?\r?\n|(?s:.+)")
+
+NO_ANSWER = 0
+"""The status of a response whose client gave up before the headers."""
 
 
 def scheduled(response: Response, speed: float, faults: Faults | None = None) -> Response:
@@ -33,6 +35,25 @@ def scheduled(response: Response, speed: float, faults: Faults | None = None) ->
     chunks = [Chunk(data, due(at)) for data, at in chunks]
     timed = replace(response, chunks=chunks, headers_at=due(headers_at), ended_at=due(ended_at))
     return damaged(timed, faults) if faults else timed
+
+
+def timed_out(timed: Response, timeout: float | None, speed: float) -> Response | None:
+    """What a client gets before its read timeout trips, or None if that never does.
+
+    At speed 0 it trips without the wait.
+    """
+    times = [timed.headers_at, *(at for _, at in timed.chunks), timed.ended_at]
+    last = 0.0
+    for arrived, at in enumerate(at or 0.0 for at in times):
+        if timeout is None and at == math.inf and not speed:
+            raise RuntimeError("this client has no read timeout, so a stall would hang it for ever")
+        if timeout is not None and at - last > timeout:
+            end = last + (timeout if speed else 0)
+            if not arrived:
+                return Response(status_code=NO_ANSWER, headers_at=end)
+            return replace(timed, chunks=timed.chunks[: arrived - 1], ending="broken", ended_at=end)
+        last = max(last, at)
+    return None
 
 
 def paced(found: Iterable[Item], speed: float) -> Iterator[Item]:
