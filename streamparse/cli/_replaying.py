@@ -4,11 +4,15 @@ import sys
 from argparse import Namespace
 from collections import deque
 from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
 
 from .._model.errors import StreamError
 from .._transport.plain_source import PlainSource
-from ..recording import DEMO, Faults, Response, load
+from ..recording import DEMO, Fault, Faults, Response
+from ..recording._reading import loader
 from ..recording._writing.recorder import record_pipe
+from ..recording._writing.writer import Writer
 from ._output import complain
 
 
@@ -33,26 +37,56 @@ def record(arguments: Namespace) -> int:
 
 
 def serve(arguments: Namespace) -> int:
+    from ..recording._replaying.chooser import Mode
     from ..recording._replaying.server import serve
+    from ..recording._replaying.striker import Striker
 
+    names: list[str] = arguments.files
+    upstream = None
+    if arguments.upstream:
+        if len(names) != 1 or names == ["-"]:
+            complain(None, "--upstream needs one FILE to record into")
+            return 2
+        upstream = arguments.upstream, Writer(names[0], append=True)
     responses: list[Response] = []
-    for name in arguments.files or [str(DEMO)]:
+    for name in names or [str(DEMO)]:
         try:
-            responses += load(sys.stdin.buffer if name == "-" else name)
+            file = sys.stdin.buffer if name == "-" else name
+            responses += loader.responses(loader.items(file, token_counts=True))
         except StreamError as error:
             complain(name, str(error))
             return 1
-    faults = Faults(**{name: getattr(arguments, name) for name in Faults.__struct_fields__})
+    seeded = Faults(**{name: getattr(arguments, name) for name in Faults.__struct_fields__})
+    try:
+        striker = Striker(responses, [*map(_fault, arguments.fault), seeded])
+    except ValueError as error:
+        complain("--fault", str(error))
+        return 2
+    mode: Mode = "record" if upstream else arguments.mode
     serve(
         responses,
         host=arguments.host,
         port=arguments.port,
         speed=arguments.speed,
-        in_order=arguments.in_order,
-        faults=None if faults == Faults() else faults,
+        mode=mode,
+        striker=striker,
+        upstream=upstream,
         on_ready=lambda url: print(f"Serving {len(responses)} response(s) at {url}", flush=True),
+        log=_log,
     )
     return 0
+
+
+def _fault(text: str) -> Fault:
+    parts: list[Any] = [int(part) if part.isdecimal() else part for part in text.split(":", 2)]
+    if parts[1:] and not isinstance(parts[1], int):
+        raise ValueError(f"{text} is not KIND[:RESPONSE[:EVENT]]")
+    return Fault(*parts)
+
+
+def _log(text: str) -> None:
+    with suppress(OSError):  # a closed log must not cost the answer
+        complain(None, " ".join(text.split()))
 
 
 def _passed_through() -> Iterator[bytes]:
