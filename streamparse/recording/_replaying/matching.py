@@ -1,14 +1,15 @@
 """When two requests are the same, and how two that are not differ."""
 
-import os
 import re
 from collections.abc import Callable, Iterable, Iterator
+from os.path import commonprefix
 from typing import Any, TypeAlias
 from urllib.parse import unquote
 
 import msgspec
 
 from ..._model.wire import JSONObject
+from .._items import Head
 
 Edit: TypeAlias = Callable[[JSONObject], JSONObject | None]
 """Changes a copy of a request's body, or returns another."""
@@ -23,7 +24,7 @@ _CONTEXT = 40  # characters
 
 
 def counts_tokens(url: str) -> bool:
-    return bool(re.search(r"/count[_-]tokens(:\w+)?/?($|\?)", url))
+    return Head(url=url).is_token_count
 
 
 def essence(url: str, request: JSONObject) -> JSONObject:
@@ -60,8 +61,8 @@ def nearest(asked: JSONObject, recorded: Iterable[tuple[int, JSONObject]]) -> tu
     ours = dict(_leaves(asked))
 
     def distance(theirs: dict[str, str]) -> tuple[int, int]:
-        shared = (os.path.commonprefix([text, ours.get(at, "")]) for at, text in theirs.items())
-        return len(dict(theirs.items() ^ ours.items())), -sum(map(len, shared))
+        places = dict(theirs.items() ^ ours.items())
+        return len(places), -sum(_shared(theirs.get(at, ""), ours.get(at, "")) for at in places)
 
     flat = ((number, dict(_leaves(request))) for number, request in recorded)
     number, theirs = min(flat, key=lambda pair: distance(pair[1]))
@@ -69,7 +70,7 @@ def nearest(asked: JSONObject, recorded: Iterable[tuple[int, JSONObject]]) -> tu
     lines = []
     for at in places[:_MOST_DIFFERENCES]:
         old, new = theirs.get(at, "(absent)"), ours.get(at, "(absent)")
-        start = max(len(os.path.commonprefix([old, new])) - _CONTEXT, 0)
+        start = max(_shared(old, new) - _CONTEXT, 0)
         lines += [f"  {at[:200]}", f"  - {_window(old, start)}", f"  + {_window(new, start)}"]
     if len(places) > _MOST_DIFFERENCES:
         lines.append(f"  and {len(places) - _MOST_DIFFERENCES} more")
@@ -85,6 +86,10 @@ def _leaves(value: Any, at: str = "") -> Iterator[tuple[str, str]]:
             yield from _leaves(item, f"{at}[{index}]")
     else:
         yield at, msgspec.json.encode(value).decode()
+
+
+def _shared(old: str, new: str) -> int:
+    return len(commonprefix([old, new]))  # noqa: RUF071 (these are no paths)
 
 
 def _window(text: str, start: int) -> str:

@@ -2,15 +2,18 @@
 
 import sys
 import time
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from typing import TYPE_CHECKING, Any, Self
 
 from .. import _secrets
 from .._items import Response, broken_connection
-from .._reading.loader import File, load
-from . import answers
+from .._reading.loader import File
 from .faults import Faults
-from .pace import scheduled
+from .matching import Edit
+from .pace import NO_ANSWER, scheduled
+from .player import TIMED_OUT, Call, Played, Player
+from .shelf import Miss
+from .striker import AnyFaults
 
 
 def replay(
@@ -41,50 +44,39 @@ else:
 
 
 class ReplayTransport(_AnyTransport):  # type: ignore[misc]
-    """A transport for any httpx or httpx2 client, which answers with these responses in order."""
+    """A transport for any httpx or httpx2 client, which answers each request as it was recorded.
+
+    Without `match`, or where the files have no requests, it answers anything, in order. `ignore`
+    edits a copy of both the recorded and the live request before they are compared.
+    """
 
     def __init__(
-        self, *recorded: File | Response, speed: float = 0.0, faults: Faults | None = None
+        self,
+        *recorded: File | Response,
+        speed: float = 0.0,
+        faults: AnyFaults = None,
+        match: bool = True,
+        ignore: Edit | None = None,
     ) -> None:
         self.requests: list[Any] = []
         """The requests so far, as the client made them."""
-        self._responses: list[Response] = []
-        for item in recorded:
-            self._responses += [item] if isinstance(item, Response) else load(item)
-        self._speed, self._faults = speed, faults
+        self._player = Player(recorded, speed=speed, faults=faults, match=match, ignore=ignore)
+        self.misses = self._player.misses
+        """Why each request that had no response had none."""
 
     def handle_request(self, request: Any) -> Any:
         request.read()
-        began, (timed, library) = time.monotonic(), self._answer(request)
-        time.sleep(timed.headers_at or 0)
-        content = _sync_chunks_when_due(
-            timed, began, library.RemoteProtocolError(str(broken_connection()))
-        )
-        return library.Response(timed.status_code, headers=timed.headers, content=content)
+        return httpx_response(request, self._answer(request))
 
     async def handle_async_request(self, request: Any) -> Any:
-        import anyio
-
         await request.aread()
-        began, (timed, library) = time.monotonic(), self._answer(request)
-        await anyio.sleep(timed.headers_at or 0)
-        content = chunks_when_due(
-            timed, began, library.RemoteProtocolError(str(broken_connection()))
-        )
-        return library.Response(timed.status_code, headers=timed.headers, content=content)
+        return await async_httpx_response(request, self._answer(request))
 
-    def _answer(self, request: Any) -> tuple[Response, Any]:
-        number, count = len(self.requests), len(self._responses)
+    def _answer(self, request: Any) -> Played:
         self.requests.append(request)
-        response = self._responses[number] if number < count else answers.ran_out(count)
-        if (_secrets.read_request(request.content) or {}).get("stream"):
-            response = answers.as_asked(response, streamed=True)
-        elif request.headers.get("accept") == "application/json" and request.url.path.endswith(
-            "/messages"
-        ):
-            response = answers.as_asked(response, streamed=False)
-        library = sys.modules[type(request).__module__.partition(".")[0]]
-        return scheduled(response, self._speed, self._faults), library
+        call = httpx_call(request)
+        played = self._player.play(call)
+        return self._player.refuse(played) if isinstance(played, Miss) else played
 
     # What clients ask of a transport, though there is nothing to open or close.
     def close(self) -> None: ...
@@ -96,6 +88,39 @@ class ReplayTransport(_AnyTransport):  # type: ignore[misc]
 
     async def __aenter__(self) -> Self:
         return self
+
+
+def httpx_call(request: Any) -> Call:
+    """Of a request that has been read."""
+    timeout = request.extensions.get("timeout", {}).get("read")
+    body = _secrets.read_request(request.content)
+    return Call(str(request.url), request.headers.multi_items(), body, timeout)
+
+
+def httpx_response(request: Any, played: Played) -> Any:
+    began = time.monotonic()
+    if played.timed.headers_at:
+        time.sleep(played.timed.headers_at)
+    return _response(request, played, began, _sync_chunks_when_due)
+
+
+async def async_httpx_response(request: Any, played: Played) -> Any:
+    import anyio
+
+    began = time.monotonic()
+    await anyio.sleep(played.timed.headers_at or 0)
+    return _response(request, played, began, chunks_when_due)
+
+
+def _response(request: Any, played: Played, began: float, chunks: Callable[..., Any]) -> Any:
+    library, timed = sys.modules[type(request).__module__.partition(".")[0]], played.timed
+    broken = library.RemoteProtocolError(str(broken_connection()))
+    if played.times_out:
+        broken = library.ReadTimeout(TIMED_OUT)
+    if timed.status_code == NO_ANSWER:
+        raise broken
+    content = chunks(timed, began, broken)
+    return library.Response(timed.status_code, headers=timed.headers, content=content)
 
 
 def _sync_chunks_when_due(timed: Response, began: float, broken: Exception) -> Iterator[bytes]:

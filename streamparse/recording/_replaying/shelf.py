@@ -1,7 +1,7 @@
 """Recorded responses, each found by the request that it answered."""
 
 import threading
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from copy import deepcopy
 
 from msgspec import Struct
@@ -77,8 +77,17 @@ class Shelf:
             pile.taken += is_taken
             return self._count
 
-    def take(self, url: str, request: JSONObject | None, headers: Headers = ()) -> Found | Miss:
-        """`url` may be a path alone. `request` and `headers` are as the client sent them."""
+    def take(
+        self,
+        url: str,
+        request: JSONObject | None,
+        headers: Headers = (),
+        stays: Callable[[Found], bool] = lambda found: False,
+    ) -> Found | Miss:
+        """`url` may be a path alone. `request` and `headers` are as the client sent them.
+
+        A response that `stays` is also the next one for this request.
+        """
         asked, pile = {}, None
         if self._piles:
             # A test's stand-in for a key may be a word of the prompt, which was not blanked then.
@@ -90,8 +99,9 @@ class Shelf:
             spare = self._unmatched[matching.counts_tokens(url)]
             for candidate in (pile or spare, spare):
                 if candidate.taken < len(candidate.found):
-                    candidate.taken += 1
-                    return candidate.found[candidate.taken - 1]
+                    found = candidate.found[candidate.taken]
+                    candidate.taken += not stays(found)
+                    return found
             if pile and self._repeat:
                 return pile.found[-1]
             recorded = [(each.found[0].number, each.asked) for each in self._piles.values()]
@@ -104,13 +114,15 @@ class Shelf:
         return Miss(text)
 
     def _essence(self, url: str, request: JSONObject, headers: Headers = ()) -> JSONObject:
-        request = _secrets.RequestSecrets(headers).clean_request(request) or {}
+        request = _secrets.as_written(request, headers, url)
         return matching.essence(url, edited(request, self._ignore))
 
 
 def has_request(response: Response) -> bool:
-    """A log may show the prompts, but not all that was sent."""
-    return bool(response.request and (response.url or "max_tokens" in response.request))
+    """A log may show the prompts but not all that was sent, and the demo's were never sent."""
+    request = response.request or {}
+    is_whole = "max_tokens" in request and request.get("model") != "demo-model"
+    return bool(request and (response.url or is_whole))
 
 
 def edited(request: JSONObject, edit: Edit | None) -> JSONObject:

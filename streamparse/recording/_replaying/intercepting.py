@@ -1,0 +1,128 @@
+"""Putting a cassette between every httpx, httpx2 and aiohttp client and its connection."""
+
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
+from functools import cache
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any
+
+from .. import _secrets
+from .._writing.tap import tap
+from .._writing.writer import Writer
+from .player import Answerer, Played
+from .replay import ReplayTransport, async_httpx_response, httpx_call, httpx_response
+
+_inserted: list[Answerer] = []
+_lock = threading.Lock()
+_patches = ExitStack()
+# One library may send through another, and the call is recorded once.
+_is_sending = ContextVar("streamparse.cassette.is_sending", default=False)
+# These call an application in this process, whose own calls are what a cassette is for.
+_APP_TRANSPORTS = {"ASGITransport", "WSGITransport", "_TestClientTransport"}
+
+
+def insert(cassette: Answerer) -> None:
+    """The latest one answers."""
+    with _lock:
+        if not _inserted:
+            for owner, name, wrap in _places():
+                _patches.callback(setattr, owner, name, original := getattr(owner, name))
+                setattr(owner, name, wrap(original))
+        _inserted.append(cassette)
+
+
+def eject(cassette: Answerer) -> None:
+    with _lock:
+        _inserted.remove(cassette)
+        if not _inserted:
+            _patches.close()
+
+
+def _current() -> Answerer | None:
+    return None if _is_sending.get() else next(iter(_inserted[-1:]), None)
+
+
+@contextmanager
+def _sending() -> Iterator[None]:
+    token = _is_sending.set(True)
+    try:
+        yield
+    finally:
+        _is_sending.reset(token)
+
+
+@cache
+def _places() -> list[tuple[type, str, Callable[[Any], Any]]]:
+    """Each library is imported now, since the application may import it only inside the block."""
+    places: list[tuple[type, str, Callable[[Any], Any]]] = []
+    for name in ("httpx", "httpx2", "aiohttp"):
+        if not (sys.modules.get(name) or find_spec(name)):
+            continue
+        library = import_module(name)
+        if name == "aiohttp":
+            from .aiohttp_door import with_cassette
+
+            places.append((library.ClientSession, "_request", lambda f: with_cassette(f, _current)))
+        else:
+            for client in (library.Client, library.AsyncClient):
+                places.append((client, "_transport_for_url", _with_cassette))
+    return places
+
+
+def _with_cassette(choose: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
+    def transport_for_url(client: Any, url: Any) -> Any:
+        transport, cassette = choose(client, url), _current()
+        if (
+            cassette is None
+            or not _secrets.is_recorded_call("POST", str(url), None)
+            or isinstance(transport, ReplayTransport)
+            or any(kind.__name__ in _APP_TRANSPORTS for kind in type(transport).__mro__)
+        ):
+            return transport
+        return _Transport(transport, cassette)
+
+    return transport_for_url
+
+
+class _Transport:
+    def __init__(self, live: Any, cassette: Answerer) -> None:
+        self._live, self._cassette = live, cassette
+
+    def handle_request(self, request: Any) -> Any:
+        request.read()
+        answer = self._answer(request)
+        if isinstance(answer, Played):
+            return httpx_response(request, answer)
+        with self._recording(request, answer) as keep:
+            return keep(self._live.handle_request(request))
+
+    async def handle_async_request(self, request: Any) -> Any:
+        await request.aread()
+        answer = self._answer(request)
+        if isinstance(answer, Played):
+            return await async_httpx_response(request, answer)
+        with self._recording(request, answer) as keep:
+            return keep(await self._live.handle_async_request(request))
+
+    def _answer(self, request: Any) -> Played | Writer | None:
+        call = httpx_call(request)
+        return self._cassette.answer(call) if call.is_for_claude(request.method) else None
+
+    @contextmanager
+    def _recording(self, request: Any, writer: Writer | None) -> Iterator[Callable[[Any], Any]]:
+        if writer is None:
+            yield lambda response: response
+            return
+        sent_at = writer.now()
+
+        def keep(response: Any) -> Any:
+            if not response.is_redirect:
+                tap(response, request, writer, sent_at, self._cassette.redact)
+            return response
+
+        with _sending():
+            yield keep
