@@ -1,6 +1,8 @@
 """The commands and their options."""
 
 import math
+import re
+import sys
 from argparse import Action, ArgumentParser, ArgumentTypeError
 
 _FILES = "responses of one conversation, in any format; - is standard input"
@@ -38,6 +40,26 @@ def build_parser() -> ArgumentParser:
 
     sub = command("stats", "._stats", "print timing and usage for each response", "+")
     sub.add_argument("--json", action="store_true", help="print one JSON object per line")
+    sub.add_argument("--chart", metavar="OUT.svg", help="also draw the turn as a timeline")
+
+    sub = command("extract", "._extracting", "write chosen responses as a new recording", "+")
+    sub.add_argument("-o", "--out", "--output", required=True, help="- is standard output")
+    sub.add_argument(
+        "-r",
+        "--responses",
+        "--response",
+        type=_ranges,
+        action="extend",
+        metavar="2,4-5",
+        help="numbered as errors and stats number them; 4- is from 4 on (default: all)",
+    )
+    sub.add_argument(
+        "--anonymise",
+        "--anonymize",
+        action="store_true",
+        help="keep structure, sizes, chunks, times and faults, and none of the words",
+    )
+    sub.add_argument("--overwrite", action="store_true")
 
     sub = command("check", "._check", "find what the API would refuse in a request")
     sub.add_argument("request", metavar="REQUEST.json", help="- is standard input")
@@ -51,8 +73,22 @@ def build_parser() -> ArgumentParser:
     sub.add_argument("--host", default="127.0.0.1", help="default: %(default)s")
     sub.add_argument("--port", type=_port, default=8787, metavar="N", help="0 picks a free one")
     sub.add_argument("--speed", type=_amount, default=1.0, metavar="X", help=pace)
-    sub.add_argument("--in-order", action="store_true", help="answer in turn, whatever the history")
+    sub.set_defaults(mode="match")
+    modes = sub.add_mutually_exclusive_group()
+    modes.add_argument("--upstream", type=_url, metavar="URL", help="record what FILE lacks")
+    for mode, summary in (
+        ("any-request", "answer by the history, though the request differs"),
+        ("in-order", "answer in turn, whatever is asked"),
+    ):
+        modes.add_argument(f"--{mode}", dest="mode", action="store_const", const=mode, help=summary)
     faults = sub.add_argument_group("faults")
+    faults.add_argument(
+        "--fault",
+        action="append",
+        default=[],
+        metavar="KIND[:RESPONSE[:EVENT]]",
+        help="strike once with end, break, stall, overload or a status, as in end:1:5 or 429",
+    )
     faults.add_argument("--rechunk", type=int, default=0, metavar="BYTES", help="largest chunk")
     faults.add_argument("--cut", action="store_true", help="break each connection early")
     faults.add_argument("--stall", type=_amount, default=0.0, metavar="SECONDS", help="pause once")
@@ -95,6 +131,27 @@ def _count(text: str) -> int:
     if int(text) < 1:
         raise ArgumentTypeError(f"{text} is not 1 or more")
     return int(text)
+
+
+def _url(text: str) -> str:
+    found = re.fullmatch(r"https?://(?:[\w.-]+|\[[\da-fA-F:]+\])(?::(\d+))?(?:/[^\s?#]*)?", text)
+    if not found or int(found[1] or 0) > 65535:  # it is not quoted, since it may hold a password
+        raise ArgumentTypeError("give a base URL with no user or query: https://api.anthropic.com")
+    return text
+
+
+def _ranges(text: str) -> list[range]:
+    ranges = []
+    for part in text.replace(" ", "").strip(",").split(","):
+        first, dash, last = part.partition("-")
+        if first.isdecimal() and (last or "0").isdecimal():
+            ranges.append(
+                range(int(first), sys.maxsize if dash and not last else int(last or first) + 1)
+            )
+            if ranges[-1] and ranges[-1].start:
+                continue
+        raise ArgumentTypeError(f"{text!r} is no list of numbers from 1, such as 2,4-5")
+    return ranges
 
 
 def _port(text: str) -> int:

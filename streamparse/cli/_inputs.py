@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from typing import IO
 
 from .._model.events import CallDropped, Notice
@@ -13,7 +14,15 @@ from ..recording._reading.reader import Step
 from ._output import complain, reason
 
 _LARGE_FILE = 20_000_000
-_NOTICES_TO_TELL = ("paused", "run_failed")
+_NOTICES_TO_TELL = ("paused", "run_failed", "stray_line", "no_response")
+
+
+def shown_name(name: str) -> str:
+    return "standard input" if name == "-" else name
+
+
+def is_one_of(out: Path, names: list[str]) -> bool:
+    return out.exists() and any(Path(name).exists() and out.samefile(name) for name in names)
 
 
 class Inputs:
@@ -29,9 +38,9 @@ class Inputs:
                 with self._open(name) as file:
                     for step in read(items(file)):
                         yield step
-                        self._report("standard input" if name == "-" else name, step)
+                        self._report(shown_name(name), step)
             except (OSError, ImportError) as error:
-                complain(name, reason(error))
+                complain(shown_name(name), reason(error))
                 self.status = 1
 
     def _report(self, name: str, step: Step) -> None:
@@ -43,7 +52,7 @@ class Inputs:
             elif type(event) is Notice and event.code in _NOTICES_TO_TELL:
                 complain(where, event.detail)
         if step.error:
-            complain(where, f"{type(step.error).__name__}: {step.error}")
+            complain(where, f"{type(step.error).__name__}: {step.placed(str(step.error))}")
             self.status = 1
 
     @contextmanager

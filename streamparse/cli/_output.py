@@ -1,7 +1,9 @@
 """Writing to standard output and standard error."""
 
+import errno
 import re
 import sys
+from contextlib import suppress
 
 from ..ui._text import printable
 
@@ -18,10 +20,13 @@ def write_json(data: bytes) -> None:
 
 
 def complain(where: str | None, text: str) -> None:
-    print(printable(": ".join(filter(None, ["streamparse", where, text]))), file=sys.stderr)
+    with suppress(OSError):  # with nobody to tell, the work and its exit status still count
+        print(printable(": ".join(filter(None, ["streamparse", where, text]))), file=sys.stderr)
 
 
 def reason(error: Exception) -> str:
     if isinstance(error, IsADirectoryError):
         return "this is a folder; name the files in it, as in FOLDER/*.sse"
+    if getattr(error, "errno", None) == errno.EBADF:
+        return "a standard stream is closed"
     return getattr(error, "strerror", None) or str(error)

@@ -16,7 +16,7 @@ def view(arguments: Namespace) -> int:
         speed = 1.0 if sys.stdout.isatty() and "-" not in arguments.files else 0.0
     inputs, reader = Inputs(arguments.files, shows_progress=False), Reader(fields=True)
     steps = inputs.steps(lambda found: reader.steps(paced(found, speed)))
-    show((step.events for step in steps), sys.stdout)
+    show(((step.prompt, step.events) for step in steps), sys.stdout)
     return inputs.status
 
 

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterable, Iterator
-from typing import TextIO
+from typing import TextIO, TypeAlias
 
 from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderResult
 from rich.live import Live
@@ -15,7 +15,11 @@ from .._model.events import Event, Failed, MessageDone
 from ._text import printable
 from ._transcript import Card, Entry, Passage, Transcript
 
+Batch: TypeAlias = tuple[str | None, list[Event]]
+"""A prompt, if one comes first, and events."""
+
 _STYLES = {
+    "prompt": "bold",
     "text": "",
     "thinking": "dim italic",
     "note": "dim",
@@ -33,14 +37,14 @@ _LINE_LENGTH = 200
 _BACKLOG = 100
 
 
-def show(batches: Iterable[list[Event]], output: TextIO) -> None:
+def show(batches: Iterable[Batch], output: TextIO) -> None:
     if output.isatty():
         _show_live(batches, Console(file=output))
     else:
         _show_plain(batches, output)
 
 
-def _show_plain(batches: Iterable[list[Event]], output: TextIO) -> None:
+def _show_plain(batches: Iterable[Batch], output: TextIO) -> None:
     transcript = Transcript()
 
     def write(keep_at_most: int) -> None:
@@ -48,7 +52,8 @@ def _show_plain(batches: Iterable[list[Event]], output: TextIO) -> None:
             output.write("\n".join(_plain_lines(entry)) + "\n")
             output.flush()
 
-    for events in batches:
+    for prompt, events in batches:
+        transcript.add_prompt(prompt)
         for event in events:
             transcript.apply(event)
             if isinstance(event, (MessageDone, Failed)):
@@ -57,12 +62,13 @@ def _show_plain(batches: Iterable[list[Event]], output: TextIO) -> None:
     write(0)
 
 
-def _show_live(batches: Iterable[list[Event]], console: Console) -> None:
+def _show_live(batches: Iterable[Batch], console: Console) -> None:
     transcript, lock = Transcript(), threading.Lock()
     try:
         with Live(_Tail(transcript, lock), console=console, transient=True, refresh_per_second=20):
-            for events in batches:
+            for prompt, events in batches:
                 with lock:
+                    transcript.add_prompt(prompt)
                     for event in events:
                         transcript.apply(event)
                     done = transcript.take_done(_BACKLOG)
@@ -91,7 +97,7 @@ class _Tail:
 
 def _render(entry: Entry, most_characters: int = 0) -> RenderableType:
     if isinstance(entry, Passage):
-        text = printable("".join(entry.pieces[-most_characters:]).strip("\n")[-most_characters:])
+        text = _passage_text(entry, most_characters)
         if entry.style == "heading":
             return Rule(Text(text, "bold"), style="dim", align="left")
         return Text(text, _STYLES[entry.style])
@@ -104,13 +110,18 @@ def _render(entry: Entry, most_characters: int = 0) -> RenderableType:
 
 def _plain_lines(entry: Entry) -> Iterator[str]:
     if isinstance(entry, Passage):
-        text = printable("".join(entry.pieces).strip("\n"))
+        text = _passage_text(entry)
         yield {"heading": f"== {text} ==", "thinking": f"(thinking) {text}"}.get(entry.style, text)
         return
     yield f"* {_title(entry)}"
     yield from (f"    {label}{line}".rstrip() for label, line in _field_lines(entry))
     yield from (f"    {line}" for child in entry.children for line in _plain_lines(child))
     yield from (f"    -> {_clipped(line)}" for line in entry.outcome)
+
+
+def _passage_text(passage: Passage, most_characters: int = 0) -> str:
+    text = printable("".join(passage.pieces[-most_characters:]).strip("\n")[-most_characters:])
+    return "> " + text.replace("\n", "\n> ") if passage.style == "prompt" else text
 
 
 def _title(card: Card) -> str:

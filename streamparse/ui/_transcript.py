@@ -50,6 +50,10 @@ class Transcript:
             _mark_printed(taken[-1])
         return taken
 
+    def add_prompt(self, text: str | None) -> None:
+        if text:
+            self._note("prompt", text)
+
     def apply(self, event: ev.Event) -> None:
         match event:
             case ev.TextDelta(_, text):

@@ -13,7 +13,17 @@ from ..._model.events import Event, Notice
 from ..._model.wire import JSONObject, answered_id, objects_in
 from ..._transport.intake import Intake
 from ..._transport.source import Source
-from .._items import Chunks, ClientResult, End, Head, Item, Prompt, Remark, broken_connection, text_of
+from .._items import (
+    Chunks,
+    ClientResult,
+    End,
+    Head,
+    Item,
+    Prompt,
+    Remark,
+    broken_connection,
+    text_of,
+)
 from .loader import File, items
 
 # A log of responses alone never shows client results, so its calls would pile up in memory.
@@ -32,6 +42,17 @@ class Step(Struct):
     error: StreamError | None = None
     prompt: str | None = None
     """What the user said: a log's prompt, or the new text of the request that begins here."""
+    number: int | None = None
+    """The response's place, from 1 and through all the files. None between responses."""
+
+    @property
+    def request_id(self) -> str | None:
+        return getattr(self.error, "request_id", None) or self.head.headers.get("request-id")
+
+    def placed(self, text: str) -> str:
+        """The text of an error, and which response it is about."""
+        request = f", request id {self.request_id}" if self.request_id else ""
+        return f"{text} (response {self.number}{request})" if self.number else text
 
 
 def events(*files: File, **parser_options: Unpack[ParserOptions]) -> Iterator[Event]:
@@ -45,6 +66,7 @@ def events(*files: File, **parser_options: Unpack[ParserOptions]) -> Iterator[Ev
         for step in reader.steps(items(file)):
             yield from step.events
             if step.error and not errors:
+                step.error.args = (step.placed(str(step.error)),)
                 errors.append(step.error)
     if errors:
         raise errors[0]
@@ -54,12 +76,21 @@ class Reader:
     def __init__(self, *, timed: bool = False, **parser_options: Unpack[ParserOptions]) -> None:
         """Unless `timed`, chunks are joined, which is quicker and gives the same events."""
         self._timed = timed
+        self._responses = 0
+        self._number: int | None = None
         self._forget_at = 2 * _CLIENT_CALLS_KEPT
         self._options = parser_options
         self._shared = self.assembler = Parser(**parser_options).assembler
 
     def steps(self, found: Iterable[Item]) -> Iterator[Step]:
         """Never raises for bad input: a step carries the error."""
+        for step in self._steps(found):
+            step.number = self._number
+            if step.is_end:
+                self._number = None
+            yield step
+
+    def _steps(self, found: Iterable[Item]) -> Iterator[Step]:
         head, intake = Head(), None
         yield Step(head, [], begins_file=True)
         try:
@@ -83,7 +114,7 @@ class Reader:
                         item.at,
                     )
                 elif isinstance(item, ClientResult):
-                    yield Step(head, self._answer(item.block), item.at)
+                    yield Step(head, self._answer_in_log(item.block), item.at)
                 elif isinstance(item, Prompt):
                     yield Step(head, [], item.at, prompt=item.text)
                 elif isinstance(item, Remark):
@@ -96,6 +127,7 @@ class Reader:
         return Intake(self.assembler, Source(head.status_code, head.headers))
 
     def _begin(self, head: Head) -> list[Event]:
+        self._number = self._responses = self._responses + 1
         is_separate = head.custom_id is not None
         self.assembler = Parser(**self._options).assembler if is_separate else self._shared
         calls, out = self.assembler.calls, list[Event]()
@@ -117,6 +149,11 @@ class Reader:
         self._forget_at = 2 * max(len(calls), _CLIENT_CALLS_KEPT)
         detail = f"{len(forgotten)} old client calls with no result in the file are no longer kept"
         return [Notice("calls_forgotten", detail)] if forgotten else []
+
+    def _answer_in_log(self, block: JSONObject) -> list[Event]:
+        if self.assembler.calls.get(call_id := answered_id(block) or "") is None:
+            return [Notice("result_without_call", f"a result is for {call_id}, which is not open")]
+        return self._answer(block)
 
     def _answer(self, block: JSONObject) -> list[Event]:
         call_id, status = answered_id(block), block.get("status")

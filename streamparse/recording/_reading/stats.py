@@ -32,7 +32,10 @@ class CallTime(Struct, frozen=True):
 class Stats(Struct, kw_only=True):
     """Times are in seconds. Those named `first_` count from when the request was sent."""
 
+    number: int | None = None
+    """From 1, through all the files. None for damage outside any response."""
     id: str | None = None
+    request_id: str | None = None
     custom_id: str | None = None
     stop_reason: str | None = None
     error: str | None = None
@@ -101,6 +104,7 @@ def _completed(
         ]
     if gaps := [later - earlier for earlier, later in pairwise(deltas)]:
         row.median_gap, row.longest_gap = median(gaps), max(gaps)
+    row.number, row.request_id = step.number, step.request_id
     row.custom_id, row.total = step.head.custom_id, elapsed
     row.error = str(step.error) if step.error else None
     row.open_calls = reader.assembler.calls.latest_ids(_MOST_CALLS_LISTED)
