@@ -1,0 +1,79 @@
+"""How a credential is told from other text, by its shape or by the name before it."""
+
+import re
+from collections.abc import Iterator
+
+Span = tuple[int, int]
+
+SECRET_NAME = r"(?i)token$|key$|auth$|secret|password|credential|authorization|cookie"
+"""For the name of a header, of a URL's parameter or of a request's field."""
+SHORTEST_SECRET = 8
+
+# How the keys of well-known services begin, and go on.
+_SHAPES = {
+    ("sk-ant-",): r"[\w-]{8,}",
+    ("sk-proj-", "sk-svcacct-", "sk-or-", "sk_live_", "rk_live_", "github_pat_"): r"[\w-]{16,}",
+    ("glpat-", "xoxb-", "xoxp-", "xapp-", "ya29.", "AIza"): r"[\w-]{20,}",
+    ("sk-", "ghp_", "gho_", "ghs_", "ghu_", "ghr_", "hf_", "npm_"): r"[A-Za-z0-9]{20,}",
+    ("AKIA", "ASIA"): r"[A-Z0-9]{16}\b",
+    ("ABSK", "bedrock-api-key-"): r"[\w+/]{40,}=*",
+    ("eyJ",): r"[\w-]{8,2000}\.eyJ[\w-]+\.[\w-]+",
+    (
+        "-----BEGIN",
+    ): r"[A-Z ]{0,20} PRIVATE KEY-----(?:[\w\s+/=]|\\+[nr/])+(?:-----END[A-Z ]+-----)?",
+}
+OPENINGS = [opening for openings in _SHAPES for opening in openings]
+_SHAPED = "|".join(re.escape(start) + rest for starts, rest in _SHAPES.items() for start in starts)
+_INSIDE_A_WORD = r"(?<=[A-Za-z0-9+])(?<!\\[nrt])(?<!%[0-9A-F]{2})(?!sk-ant-)"
+
+_LABEL = (
+    r"(?i:(?:api|access|secret|private|subscription)[_-]?key|secret|passw(?:or)?d|authorization"
+    r"|(?:auth|access|refresh|session|security|api|bot)[_-]?token|-auth|cookie)|_KEY|_TOKEN"
+)
+_LABELLED = (
+    rf"(?:(?:{_LABEL})\\?[\"']? ?[:=] ?\\?[\"']?(?:(?:Bearer|Basic|Token) )?|Bearer "
+    r"|[?&](?i:token|sig|(?:x-amz-|x-goog-)?signature)=)([\w.+/=~%-]{8,}+)(?![(\[])"
+    r"|://[^\s/:@\"]{0,200}:([^\s/@\"\\$<{\[]+)@"
+)
+_LABEL_HINTS = ("key", "secret", "passw", "auth", "token", "cookie", "bearer", "://")
+_PLAIN_PART = r"[A-Z]?[a-z]{1,15}(?:[A-Z][a-z]{2,15}){0,3}\d{0,2}|[A-Z]{1,4}|\d{0,8}|v\d+[a-z]+\d?"
+
+
+def shaped(text: str) -> Iterator[Span]:
+    """Where there are keys of well-known services."""
+    for found in re.finditer(_SHAPED, text, re.ASCII):
+        if not re.compile(_INSIDE_A_WORD).match(text, found.start()):
+            yield found.span()
+
+
+def labelled(text: str) -> Iterator[Span]:
+    """Where there are values such as those of `DB_PASSWORD=...` and `Authorization: ...`."""
+    if not any(map(text.lower().__contains__, _LABEL_HINTS)):  # far quicker than the search
+        return
+    for found in re.finditer(_LABELLED, text, re.ASCII):
+        if found[2]:
+            yield found.span(2)
+        elif _is_literal(value := found[1].rstrip(".")):
+            yield found.start(1), found.start(1) + len(value)
+
+
+def is_token(word: str) -> bool:
+    """Whether it is something other than words, dates and small numbers."""
+    parts = re.split(r"[-_.:/,+ ]", word)
+    says_so = len(parts) > 1 and re.search(r"(?i)secret|token|passw|(\b|_)key(\b|_)", word)
+    is_plain = all(re.fullmatch(_PLAIN_PART, part) for part in parts)
+    return len(word) >= SHORTEST_SECRET and bool(says_so or not is_plain)
+
+
+def is_random(word: str) -> bool:
+    """Whether it has a long run of letters and digits, as no name has."""
+    return not all(run.isalpha() or run.isdigit() for run in re.findall(r"[^\W_]{16,}", word))
+
+
+def _is_literal(value: str) -> bool:
+    """As against a variable or a path, which may stand in the same place in code."""
+    if re.match(r"[~.]*/[a-z.]+/", value) or not re.search("[A-Za-z]", value):
+        return False
+    if re.fullmatch(r"([A-Za-z_.]+\d{0,2})([_.][A-Za-z_]+\d{0,2})*", value):
+        return is_random(value)
+    return is_token(value) or bool(re.search(r"\d", value))
