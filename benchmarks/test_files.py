@@ -12,7 +12,7 @@ import yaml
 import streamparse as sp
 from streamparse import recording
 from streamparse.bench._workloads import by_event, synthetic
-from streamparse.recording._writing.recorder import record_pipe
+from streamparse.recording._writing.pipe import record_pipe
 from tests import bedrock
 from tests.processes import COMMAND
 

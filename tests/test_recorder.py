@@ -15,7 +15,7 @@ import vcr
 
 import streamparse as sp
 from streamparse import recording
-from streamparse.recording._writing.recorder import record_pipe
+from streamparse.recording._writing.pipe import record_pipe
 
 from . import wire as w
 from .loopback import BREAK, HANG, Reply, refusal

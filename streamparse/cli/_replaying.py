@@ -11,7 +11,7 @@ from .._model.errors import StreamError
 from .._transport.plain_source import PlainSource
 from ..recording import DEMO, Fault, Faults, Response
 from ..recording._reading import loader
-from ..recording._writing.recorder import record_pipe
+from ..recording._writing.pipe import record_pipe
 from ..recording._writing.writer import Writer
 from ._output import complain
 

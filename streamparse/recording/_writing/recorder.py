@@ -1,24 +1,23 @@
 """Recording an httpx or httpx2 client, through its event hooks, and recording a pipe."""
 
 import inspect
+import logging
 import os
-import time
 import traceback
-from collections.abc import Callable, Iterable
-from contextlib import closing
+import warnings
+from collections.abc import Callable
 from contextvars import ContextVar
 from types import FrameType
 from typing import Any, Self
 
 from ..._transport import detaching
 from .. import _secrets
-from .._items import Chunk, Head
-from .._reading.loader import read
 from .tap import tap
 from .tape import Redact, never_failing
 from .writer import Writer
 
 _blocks: ContextVar[tuple["Recorder", ...]] = ContextVar("streamparse.recording", default=())
+_log = logging.getLogger("streamparse")
 
 
 def record(
@@ -37,16 +36,6 @@ def record(
     return Recorder(client, path, overwrite, redact)
 
 
-def record_pipe(
-    chunks: Iterable[bytes], path: str | os.PathLike[str], overwrite: bool, is_live: bool = True
-) -> None:
-    """Write down a stream in any format that the loader reads. A live one's clock starts now."""
-    began = time.monotonic()
-    timed = (Chunk(data, time.monotonic() - began if is_live else None) for data in chunks)
-    with closing(Writer(path, overwrite)) as writer:
-        writer.write(read(timed, Head(sent_at=0.0 if is_live else None), to_record=True))
-
-
 class Recorder:
     """What `record` returns."""
 
@@ -57,7 +46,7 @@ class Recorder:
         if not hasattr(self._client, "event_hooks"):
             raise TypeError(f"a client is the SDK's or httpx's, not {type(client).__name__}")
         self._writer = Writer(path, overwrite)
-        self._redact = redact
+        self._path, self._redact, self._is_open = path, redact, True
         self._sent_at = f"streamparse.sent_at.{id(self)}"  # each recorder has its own clock
         self._block: FrameType | None = None
         self._hooks: dict[str, Any] = {"request": self._on_request, "response": self._on_response}
@@ -77,17 +66,29 @@ class Recorder:
         detaching.carriers.add(self._carry_scope)
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, failure: object, *_: object) -> None:
         _blocks.set(tuple(recorder for recorder in _blocks.get() if recorder is not self))
         detaching.carriers.discard(self._carry_scope)
-        self.close()
+        # Where warnings are errors, one would hide the exception that is on its way.
+        self._close(_log.warning if failure else _warn)
 
     def close(self) -> None:
+        self._close(_warn)
+
+    def _close(self, say: Callable[[str], None]) -> None:
         self._client.event_hooks = {
             name: [hook for hook in hooks if hook is not self._hooks.get(name)]
             for name, hooks in self._client.event_hooks.items()
         }
         self._writer.close()
+        was_open, self._is_open = self._is_open, False
+        if was_open and not self._writer.responses:
+            say(
+                f"nothing was recorded in {self._path}: this client got no response from the "
+                "Messages API"
+                + " in this block, which leaves out other threads"
+                * (self._block is not None)
+            )
 
     def _is_in_scope(self) -> bool:
         if self._block is None or self in _blocks.get():
@@ -115,6 +116,10 @@ class Recorder:
             ):
                 sent_at = request.extensions.get(self._sent_at, self._writer.now())
                 tap(response, request, self._writer, sent_at, self._redact)
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, stacklevel=4)
 
 
 def _as_coroutine(hook: Callable[[Any], None]) -> Any:

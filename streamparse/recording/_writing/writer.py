@@ -11,6 +11,8 @@ import msgspec
 
 from .._format import FORMAT, PROMPT, VERSION, Line, Request
 from .._items import Chunks, ClientResult, End, FileFormatError, Head, Item, Prompt, Remark
+from .._secrets import RequestSecrets
+from .imports import without_secrets
 
 
 class Writer:
@@ -72,9 +74,10 @@ class Writer:
     def end(self, id: int, end: End) -> None:
         self._put(Line(id=id, t=_rounded(end.at), end=end.ending))
 
-    def write(self, items: Iterable[Item]) -> None:
+    def write(self, items: Iterable[Item], secrets: RequestSecrets | None = None) -> None:
+        """Write what was read from another file, which may hold secrets anywhere."""
         id = 0
-        for item in items:
+        for item in without_secrets(items, secrets or RequestSecrets()):
             match item:
                 case Head():
                     id = self.begin(item)
