@@ -30,9 +30,9 @@ class BedrockFrames:
             if size > len(held):
                 self._decode(held[:_PRELUDE_SIZE])  # a damaged length must not be waited for
                 return
-            frame = self._decode(held[:size])
+            frame = held[:size]
             del held[:size]
-            yield frame
+            yield self._decode(frame)
 
     def finish(self) -> None:
         if self._held:
