@@ -2,6 +2,7 @@ import gzip
 import io
 import json
 import random
+import re
 import sys
 
 import botocore.session
@@ -78,6 +79,7 @@ SAVED = {
     "CRLF": lambda data: data.replace(b"\n", b"\r\n"),
     "BOM": lambda data: b"\xef\xbb\xbf" + data,
     "blank lines": lambda data: b"\n \n" + data.replace(b"\n", b"\n\n") + b"\n",
+    "trailing spaces": lambda data: re.sub(rb"(?<=.)\n", b" \n", data),
     "no final newline": bytes.rstrip,
     "curl -i": lambda data: HEADERS + data,
     "comment": lambda data: b"# saved on Tuesday\n" + data,
@@ -113,6 +115,8 @@ def test_every_format_as_people_save_it(format, saved):
         (lines([{"choices": []}]), sp.ProtocolError, "OpenAI"),
         (b'data: {"candidates":[]}\n\n', sp.ProtocolError, "Gemini"),
         (b'[{"type": "ping", "a": NaN}]', recording.FileFormatError, "NaN"),
+        (b"812:4:type;4:http;" + w.sse(FIRST), recording.FileFormatError, "mitmdump"),
+        (b"turn.sse\0\0\0\n" + w.sse(FIRST), recording.FileFormatError, "binary"),
         (b"[1, 2]", recording.FileFormatError, "no events"),
         (b'{"messages": []}', recording.FileFormatError, "is a request"),
         (b'{"log": {"entries": []}}', recording.FileFormatError, "no response"),
@@ -159,6 +163,54 @@ def test_a_failure_in_a_log_costs_only_its_own_response():
 
 def test_a_title_above_a_stream_is_not_taken_for_a_cassette():
     assert read(b"--- first try ---\n" + w.sse(EVENTS)).messages == MESSAGES
+
+
+@pytest.mark.parametrize(
+    "banner", [b"Starting...\n", b"[ info ] ready\n12:00:01 go\n", b"{debug: 1}\n"]
+)
+@pytest.mark.parametrize("format", FORMATS)
+def test_a_banner_costs_a_notice(format, banner):
+    for source in (banner + FORMATS[format], Trickle(banner + FORMATS[format])):
+        got = read(source)
+        assert (got.error, got.notices, got.messages) == (None, ["stray_line"], MESSAGES)
+
+
+@pytest.mark.parametrize("format", ["SSE", "event lines", "message lines", "Claude Code"])
+def test_a_stray_line_anywhere_costs_a_notice(format):
+    parts = FORMATS[format].splitlines(keepends=True)
+    for at in range(len(parts) + 1):
+        got = read(b"".join([*parts[:at], b"debug: sending\n", *parts[at:]]))
+        assert (got.error, len(got.notices), got.messages) == (None, 1, MESSAGES), at
+
+
+@pytest.mark.parametrize(
+    "written",
+    [w.sse, lines, lambda events: b"".join(b"data: " + lines([e]) + b"\n" for e in events)],
+    ids=["SSE", "event lines", "data alone"],
+)
+def test_a_retry_is_read_wherever_the_first_try_was_cut(written):
+    first, retry = written(w.flat(w.start("msg_0"), w.text(0, "At"))), written(FIRST)
+    for at in range(first.index(b"{") + 1, len(first)):
+        data = first[:at] + retry
+        for source in (data, w.split(data, 50)):
+            got = read(source)
+            assert (got.messages, len(got.of(sp.Failed))) == (MESSAGES[:1], 1), at
+
+
+@pytest.mark.parametrize("frame", [b"event: message\ndata: %b\n", b"data: %bevent: x\nid: 1\n\n"])
+def test_responses_are_told_apart_however_their_events_are_framed(frame):
+    data = b"".join(frame % lines([event]) for event in EVENTS)
+    assert (read(data).error, len(list(recording.load(data)))) == (None, 2)
+
+
+def test_two_generations_in_one_http_body_are_still_refused():
+    with pytest.raises(sp.ProtocolError, match="two generations"):
+        list(sp.parse(w.sse(w.start("msg_0"), FIRST)))
+
+
+def test_a_retry_after_a_bedrock_exception_is_read():
+    got = read(bedrock.frames(FIRST[:3]) + bedrock.THROTTLED + bedrock.frames(FIRST))
+    assert (got.messages, type(got.error)) == (MESSAGES[:1], sp.APIError)
 
 
 def test_appended_curl_outputs_are_separate_responses():

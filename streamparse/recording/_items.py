@@ -49,6 +49,12 @@ class Head(Struct, kw_only=True):
         """Whether this answers `count_tokens`, and so is no message."""
         return bool(re.search(r"/count[_-]tokens(:rawPredict)?/?(\?|$)", self.url or ""))
 
+    @property
+    def is_message(self) -> bool:
+        """Token counts, batches and Bedrock's Converse API have answers of other shapes."""
+        is_other = re.search(r"/(messages/batches\b|converse(-stream)?/?(\?|$))", self.url or "")
+        return not (is_other or self.is_token_count)
+
 
 class Chunks(Struct):
     """Chunks in a row. Formats hand them over in batches, which keeps large files quick."""

@@ -1,13 +1,14 @@
 """Whole lines from chunks, in batches."""
 
+from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
 
 from ..._decoding import strict_json
-from ..._model.errors import LimitError, TruncatedError, excerpt
+from ..._model.errors import LimitError, TruncatedError
 from ..._model.wire import JSONObject
-from .._items import MOST_HELD, Chunk, FileFormatError
+from .._items import MOST_HELD, Chunk, Remark
 
 
 class Lines(Struct):
@@ -23,8 +24,8 @@ class Lines(Struct):
                 yield number, line
 
 
-def in_lines(chunks: Iterable[Chunk]) -> Iterator[Lines]:
-    held, number, at = bytearray(), 1, None
+def in_lines(chunks: Iterable[Chunk], number: int = 1) -> Iterator[Lines]:
+    held, at = bytearray(), None
     for data, at in chunks:
         lines, line_end, rest = data.rpartition(b"\n")
         if line_end:
@@ -38,18 +39,23 @@ def in_lines(chunks: Iterable[Chunk]) -> Iterator[Lines]:
         yield Lines(bytes(held), number, at, is_unterminated=True)
 
 
-def objects(batches: Iterable[Lines]) -> Iterator[tuple[JSONObject, float | None]]:
-    """Each line's JSON object, and when it came."""
-    for batch in batches:
-        for number, line in batch.numbered():
-            try:
-                value = strict_json.decode(line)
-            except ValueError as error:
-                if batch.is_unterminated:
-                    raise TruncatedError(f"the file ends inside line {number}") from None
-                raise FileFormatError(
-                    f"line {number} is not JSON ({error}): {excerpt(line)}"
-                ) from None
-            if not isinstance(value, dict):
-                raise FileFormatError(f"line {number} is no JSON object: {excerpt(line)}")
-            yield value, batch.at
+class Stray(Struct):
+    """A line that is no JSON object."""
+
+    number: int
+    text: bytes
+
+    def remark(self) -> Remark:
+        # It is not quoted, since a notice may be written down and the line may hold a key.
+        return Remark("stray_line", f"skipped line {self.number}, which is no JSON object")
+
+
+def objects(batch: Lines) -> Iterator[JSONObject | Stray]:
+    for number, line in batch.numbered():
+        try:
+            value = strict_json.decode(line.removeprefix(BOM_UTF8))
+        except ValueError:
+            if batch.is_unterminated and line.startswith(b"{"):
+                raise TruncatedError(f"the file ends inside line {number}") from None
+            value = None
+        yield value if isinstance(value, dict) else Stray(number, line)

@@ -14,16 +14,15 @@ from msgspec.structs import asdict
 
 from ..._assembly.non_events import foreign_stream
 from ..._decoding import strict_json
-from ..._model.errors import excerpt
+from ..._model.errors import TruncatedError, excerpt
 from ..._model.wire import JSONObject
-from ..._transport.inflater import GZIP_MAGIC
 from ..._transport.plain_source import PlainSource
 from .. import _secrets
-from .._items import SSE, Chunk, Chunks, End, FileFormatError, Head, Item, Response, whole
-from .formats import archives, batch, claude_code, documents, event_lines, own, sse
-from .lines import Lines, in_lines, objects
+from .._items import SSE, Chunk, Chunks, End, FileFormatError, Head, Item, Remark, Response, whole
+from .formats import archives, batch, claude_code, documents, event_lines, own, plain_yaml, sse
+from .lines import Lines, Stray, in_lines, objects
 from .peek import Peekable
-from .wrappings import SNIFF_SIZE, from_bedrock, read_headers, unwrapped
+from .wrappings import CASSETTE, SNIFF_SIZE, from_bedrock, read_headers, unwrapped, without_banner
 
 File: TypeAlias = str | os.PathLike[str] | IO[bytes] | bytes
 
@@ -31,7 +30,9 @@ DEMO = Path(__file__).parent.with_name("demo.jsonl")
 """A synthetic turn of two responses, in which a search is answered in the second."""
 
 _SSE_START = re.compile(rb"(event|data|id|retry)?:|$")
-_CASSETTE = re.compile(rb"---\r?\n|(http_)?interac|version:|recorded_")
+_EVENT_TYPE = re.compile(r"message|content_block|ping|error")
+_RETRY_AFTER_FIRST_LINE = re.compile(rb'{.*\n?{"type": ?"message_start"')
+_LOOK_AHEAD = 65_536
 
 
 def load(file: File) -> Iterator[Response]:
@@ -60,16 +61,18 @@ def items(file: File, *, token_counts: bool = False) -> Iterator[Item]:
         is_wanted = True
         for item in read(map(Chunk, PlainSource(source).chunks()), Head()):
             if isinstance(item, Head):
-                is_wanted = token_counts or not item.is_token_count
+                is_wanted = item.is_message or (token_counts and item.is_token_count)
             if is_wanted or not isinstance(item, (Head, Chunks, End)):
                 yield item
 
 
 def read(chunks: Iterable[Chunk], head: Head, to_record: bool = False) -> Iterator[Item]:
     """With `to_record`, text of no known kind is refused at once, since it may hold credentials."""
-    stream = unwrapped(Peekable(chunks))
+    stream, skipped = without_banner(unwrapped(Peekable(chunks)))
+    if skipped:
+        yield Remark("stray_line", f"skipped the text above line {skipped + 1}")
     if not stream.start(SNIFF_SIZE).startswith(b"HTTP/"):
-        yield from _read_body(stream, head, to_record)
+        yield from _read_body(stream, head, to_record, skipped + 1)
     while stream.start(SNIFF_SIZE).startswith(b"HTTP/"):  # as `curl -i` prints
         read_headers(stream, head)
         section = stream.until_headers()
@@ -81,7 +84,7 @@ def read(chunks: Iterable[Chunk], head: Head, to_record: bool = False) -> Iterat
         deque(section, maxlen=0)
 
 
-def _read_body(stream: Peekable, head: Head, to_record: bool) -> Iterator[Item]:
+def _read_body(stream: Peekable, head: Head, to_record: bool, line: int = 1) -> Iterator[Item]:
     start = stream.start(SNIFF_SIZE)
     if start.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) or re.match(rb"([ -~]\0){3}", start):
         raise FileFormatError(
@@ -92,9 +95,9 @@ def _read_body(stream: Peekable, head: Head, to_record: bool) -> Iterator[Item]:
     if head.status_code != 200:
         yield from whole(head, _secrets.RequestSecrets(()).clean_bytes(stream.everything()))
     elif start.startswith((b"{", b"[")):
-        yield from _read_json(stream, head)
-    elif _CASSETTE.match(start):
-        yield from _read_archive(archives.load_yaml(stream.everything()))
+        yield from _read_json(stream, head, line)
+    elif CASSETTE.match(start):
+        yield from _read_archive(plain_yaml.load(stream.everything()))
     elif to_record and not (is_bedrock or _SSE_START.match(start)):
         raise FileFormatError(f"the input is no event stream; it begins {excerpt(start)}")
     else:
@@ -110,25 +113,36 @@ def _as_it_came(head: Head, chunks: Iterable[Chunk]) -> Iterator[Item]:
     yield End(at=at)
 
 
-def _read_json(stream: Peekable, head: Head) -> Iterator[Item]:
+def _read_json(stream: Peekable, head: Head, line: int) -> Iterator[Item]:
     first: Any = None
-    batches: Iterable[Lines] = in_lines(stream)
+    batches: Iterable[Lines] = in_lines(stream, line)
     with suppress(ValueError):
         first = strict_json.decode(stream.first_line())
     if not isinstance(first, dict):
-        values = documents.values(stream.everything())
-        if not isinstance(first := next(values, None), dict):
+        values = documents.values(data := stream.everything())
+        try:
+            first = next(values, None)
+        except (FileFormatError, TruncatedError):
+            if not _RETRY_AFTER_FIRST_LINE.match(data):
+                raise
+            yield from event_lines.read(in_lines([Chunk(data)], line), head)
+            return
+        if not isinstance(first, dict):
             raise FileFormatError("the file's JSON holds no events and no message")
         batches = documents.as_lines(chain([first], values))
     if archives.is_archive(first):
-        for archive, _ in objects(batches):
+        for archive in chain.from_iterable(map(objects, batches)):
+            if isinstance(archive, Stray):
+                raise FileFormatError(
+                    f"line {archive.number}, after the archive, is no JSON object"
+                )
             yield from _read_archive(archive)
     elif own.is_recording(first):
         own.check_version(first.get("version"))  # before its lines, which may have another shape
         yield from own.read(batches)
     elif batch.is_batch(first):
         yield from batch.read(batches)
-    elif claude_code.is_log(first):
+    elif claude_code.is_log(first) or _has_session_further_on(first, stream):
         yield from claude_code.read(batches)
     elif "type" not in first and first.keys() & {"messages", "params"}:
         raise FileFormatError("the file is a request, not a response: try `streamparse check`")
@@ -138,13 +152,19 @@ def _read_json(stream: Peekable, head: Head) -> Iterator[Item]:
         yield from event_lines.read(batches, head)
 
 
+def _has_session_further_on(first: JSONObject, stream: Peekable) -> bool:
+    """Claude Code keeps gaining kinds of lines, and any of them may come first."""
+    return not _EVENT_TYPE.match(str(first.get("type"))) and bool(
+        re.search(rb'"session(_id|Id)"', stream.start(_LOOK_AHEAD).partition(b"\n")[2])
+    )
+
+
 def _read_archive(document: JSONObject) -> Iterator[Item]:
     for exchange in archives.read(document):
-        head, chunks = exchange.head, exchange.chunks
-        if head.status_code == 200 and chunks[0].data.startswith((GZIP_MAGIC, b"\0")):
-            stream = unwrapped(Peekable(chunks))
-            is_bedrock = stream.start(1) == b"\0"
-            head.headers |= SSE if is_bedrock else {}
-            yield from _as_it_came(head, from_bedrock(stream) if is_bedrock else stream)
+        if isinstance(exchange, Remark):
+            yield exchange
+        elif exchange.head.status_code == 200 and exchange.chunks[0].data.startswith(b"\0"):
+            exchange.head.headers |= SSE
+            yield from _as_it_came(exchange.head, from_bedrock(exchange.chunks))
         else:
-            yield from _as_it_came(head, chunks)
+            yield from _as_it_came(exchange.head, exchange.chunks)

@@ -1,5 +1,7 @@
 """Archives of HTTP traffic: HAR files and VCR cassettes. Only their Messages API calls are read."""
 
+import re
+import zlib
 from base64 import b64decode
 from collections.abc import Iterator
 from datetime import datetime
@@ -7,13 +9,18 @@ from typing import Any
 
 from msgspec import Struct
 
+from ...._decoding import strict_json
 from ...._decoding.sse import Framer, read_frame
-from ...._model.limits import MAX_DEPTH
+from ...._model.errors import LimitError, StreamError
 from ...._model.wire import JSONObject, nested, nested_text, objects_in
-from ...._transport.extras import require
 from ...._transport.inflater import GZIP_MAGIC, Inflater
 from ... import _secrets
-from ..._items import Chunk, FileFormatError, Head
+from ..._blanker import Blanker
+from ..._items import JSON, MOST_HELD, Chunk, FileFormatError, Head, Remark
+
+_ZLIB_MAGIC = (b"x\x01", b"x^", b"x\x9c", b"x\xda")
+_EVENT_STREAM = re.compile(rb"(\xef\xbb\xbf)?\s*(event|data|id|retry)?:")
+_MOST_FAULTS_NAMED = 5
 
 
 class Exchange(Struct):
@@ -25,68 +32,66 @@ def is_archive(document: JSONObject) -> bool:
     return bool({"interactions", "http_interactions"} & document.keys()) or _is_har(document)
 
 
-def read(document: JSONObject) -> list[Exchange]:
-    try:
-        found = list(_har(document) if _is_har(document) else _cassette(document))
-    except ValueError as error:
-        raise FileFormatError(f"the archive is damaged: {error}") from None
-    if not found:
-        raise FileFormatError("the archive holds no response of the Messages API")
-    return found
-
-
-def load_yaml(text: bytes) -> JSONObject:
-    yaml = require("yaml", "vcr", "reading a VCR cassette")
-    loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-    try:
-        depth = 0
-        for event in yaml.parse(text, loader):  # the C loader has no limit but its stack
-            depth += isinstance(event, yaml.CollectionStartEvent)
-            depth -= isinstance(event, yaml.CollectionEndEvent)
-            if depth > MAX_DEPTH:
-                raise ValueError("it is nested too deeply")
-        document = yaml.load(text, loader)
-    except (
-        yaml.YAMLError,
-        ValueError,
-        TypeError,
-        KeyError,
-        AttributeError,
-        RecursionError,
-    ) as error:
-        # Not the error's whole text, which quotes the file and so perhaps a key.
-        mark, why = getattr(error, "problem_mark", None), getattr(error, "problem", None)
-        place = f" at line {mark.line + 1}" if mark else ""
+def read(document: JSONObject) -> Iterator[Exchange | Remark]:
+    """An entry that cannot be read does not cost the others: its fault is raised at the end."""
+    entries = nested(document, "log", "entries")
+    entries = entries or document.get("interactions") or document.get("http_interactions")
+    read_entry = _Har().exchange if _is_har(document) else _cassette_exchange
+    faults, has_message = [], False
+    for number, entry in enumerate(entries if isinstance(entries, list) else [], 1):
+        try:
+            if not isinstance(nested(entry, "request"), dict):
+                raise ValueError("it has no request")
+            exchange = read_entry(entry)
+        except (ValueError, TypeError, OverflowError, zlib.error, StreamError) as error:
+            faults.append(f"entry {number} of the archive cannot be read: {error}")
+            continue
+        if exchange and exchange.head.status_code <= 0:
+            yield Remark("no_response", f"entry {number} of the archive was never answered")
+        elif exchange:
+            has_message |= exchange.head.is_message
+            yield exchange
+    if faults:
+        more = len(faults) - _MOST_FAULTS_NAMED
+        named = faults[:_MOST_FAULTS_NAMED] + [f"and {more} more"] * (more > 0)
+        raise FileFormatError("; ".join(named))
+    if not has_message:
         raise FileFormatError(
-            f"the cassette is not plain YAML{place}: {why or type(error).__name__}"
-        ) from None
-    return document if isinstance(document, dict) else {}
+            "the archive holds no response of the Messages API "
+            "(token counts, batches and Converse calls are none)"
+        )
 
 
 def _is_har(document: JSONObject) -> bool:
     return nested(document, "log", "entries") is not None
 
 
-def _har(document: JSONObject) -> Iterator[Exchange]:
-    origin = None
-    for entry in objects_in(nested(document, "log", "entries")):
-        request, content = entry.get("request"), nested(entry, "response", "content")
-        text = nested_text(content, "text")
-        body = (
-            b64decode(text or "")
-            if nested(content, "encoding") == "base64"
-            else (text or "").encode()
-        )
+class _Har:
+    def __init__(self) -> None:
+        self._origin: float | None = None
+
+    def exchange(self, entry: JSONObject) -> Exchange | None:
+        request, response = entry["request"], entry.get("response")
+        text = nested_text(response, "content", "text")
+        if not text:
+            body = b"".join(map(_har_frame, objects_in(entry.get("_eventSourceMessages"))))
+        elif nested(response, "content", "encoding") == "base64":
+            body = _from_base64(text)
+        else:
+            body = text.encode(errors="replace")
         sent = nested_text(request, "postData", "text")
-        response = entry.get("response")
         exchange = _exchange(request, sent, nested(response, "status"), response, body)
-        if exchange is None:
-            continue
-        if stamp := nested_text(entry, "startedDateTime"):
+        if exchange and (stamp := nested_text(entry, "startedDateTime")):
             started = datetime.fromisoformat(stamp).timestamp()
-            origin = started if origin is None else origin
-            _add_har_times(exchange, entry, started - origin, origin)
-        yield exchange
+            self._origin = started if self._origin is None else self._origin
+            _add_har_times(exchange, entry, started - self._origin, self._origin)
+        return exchange
+
+
+def _har_frame(event: JSONObject) -> bytes:
+    data = (nested_text(event, "data") or "").replace("\n", "\ndata: ")
+    name = nested_text(event, "eventName") or "message"
+    return f"event: {name}\ndata: {data}\n\n".encode(errors="replace")
 
 
 def _add_har_times(exchange: Exchange, entry: JSONObject, sent_at: float, origin: float) -> None:
@@ -115,46 +120,108 @@ def _add_har_times(exchange: Exchange, entry: JSONObject, sent_at: float, origin
         exchange.chunks = [Chunk(b"".join(parts), time - origin) for time, parts in by_time]
 
 
-def _cassette(document: JSONObject) -> Iterator[Exchange]:
-    for entry in objects_in(document.get("interactions") or document.get("http_interactions")):
-        request, response = entry.get("request"), entry.get("response")
-        statuses = [
-            nested(response, "status", "code"),
-            nested(response, "status_code"),
-            nested(response, "code"),
-        ]
-        body = _cassette_body(nested(response, "body") or nested(response, "content"))
-        sent = _cassette_body(nested(request, "body"))
-        if exchange := _exchange(request, sent, next(filter(None, statuses), None), response, body):
-            yield exchange
+def _cassette_exchange(entry: JSONObject) -> Exchange | None:
+    request, response = entry["request"], entry.get("response")
+    places = (
+        ("status", "code"),
+        ("status", "status_code"),
+        ("status",),
+        ("status_code",),
+        ("code",),
+    )
+    status = next(filter(None, (nested(response, *place) for place in places)), None)
+    return _exchange(request, _cassette_body(request), status, response, _cassette_body(response))
 
 
-def _cassette_body(body: Any) -> bytes:
-    if encoded := nested_text(body, "base64_string"):
-        return b64decode(encoded)
+def _cassette_body(message: Any) -> bytes:
+    if (parsed := nested(message, "parsed_body")) is not None:
+        return strict_json.encode(parsed)
+    body = nested(message, "body") or nested(message, "content")
+    if encoded := nested_text(body, "base64_string") or nested_text(body, "raw_gzip"):
+        return _from_base64(encoded)
     body = body.get("string") if isinstance(body, dict) else body
-    return body.encode() if isinstance(body, str) else body if isinstance(body, bytes) else b""
+    if isinstance(body, str):
+        return body.encode(errors="replace")
+    return body if isinstance(body, bytes) else b""
+
+
+def _from_base64(text: str) -> bytes:
+    """Some tools encode each chunk on its own, and `b64decode` stops at the first padding."""
+    return b"".join(b64decode(part + "==") for part in text.split("="))
 
 
 def _exchange(
     request: Any, sent: bytes | str | None, status: Any, response: Any, body: bytes
 ) -> Exchange | None:
+    """None for other traffic."""
     url = nested_text(request, "url") or nested_text(request, "uri") or ""
     decoded = _secrets.read_request(sent)
-    is_call = (
-        nested_text(request, "method") or ""
-    ).upper() == "POST" and _secrets.is_messages_call(url, decoded)
-    if not isinstance(status, int) or not (is_call or b"event: message_start" in body[:200]):
-        return None
-    secrets = _secrets.RequestSecrets(_headers(request))
     head = Head(
-        status_code=status if status > 0 else 200,  # 0 and -1: the browser never got an answer
         headers=_secrets.clean_headers(_headers(response)),
-        request=secrets.clean_request(decoded),
         url=_secrets.clean_url(url),
         request_headers=_secrets.clean_headers(_headers(request)),
     )
-    return Exchange(head, [Chunk(body if status == 200 else secrets.clean_bytes(_unzipped(body)))])
+    is_post = (nested_text(request, "method") or "POST").upper() == "POST"
+    is_call = is_post and _is_for_claude(head, decoded)
+    if not (head.is_message or is_call):
+        return None
+    try:
+        body = _inflated(body, response) if is_post else body
+    except (ValueError, zlib.error, StreamError):
+        if is_call:
+            raise
+    if not (is_call or _is_from_claude(body, is_post)):
+        return None
+    if not re.fullmatch(r"-?[0-9]+", str(status)):
+        raise ValueError("it has no HTTP status")
+    # 0 and -1: the browser saw no end to the answer, or no answer at all.
+    head.status_code = 200 if int(status) <= 0 and body else int(status)
+    if 300 <= head.status_code < 400:
+        return None  # the request was sent again
+    if head.status_code == 200 and not body.strip():
+        raise ValueError("its response's body was not saved")
+    if body.startswith(b"{"):
+        head.headers = JSON | head.headers
+    secrets = _secrets.RequestSecrets(_headers(request), decoded, url)
+    head.request = secrets.clean_request(decoded)
+    return Exchange(head, [Chunk(Blanker(secrets, head.status_code != 200).whole(body))])
+
+
+def _is_for_claude(head: Head, request: JSONObject | None) -> bool:
+    """Other makers' APIs have `messages` and `/invoke` too."""
+    url = head.url or ""
+    if not head.is_message:
+        return head.is_token_count
+    return _secrets.is_messages_call(url, request) and bool(
+        re.search(r"/v1/messages/?$|anthropic|claude", url)
+        or "anthropic-version" in head.request_headers
+        or (request and "messages" in request and url.endswith("/messages"))
+        or (request and ("anthropic_version" in request or "claude" in str(request.get("model"))))
+    )
+
+
+def _is_from_claude(body: bytes, is_post: bool) -> bool:
+    if _EVENT_STREAM.match(body):
+        return b"message_start" in body
+    is_likely = is_post and b'"stop_reason"' in body
+    return is_likely and nested(_secrets.read_request(body), "type") == "message"
+
+
+def _inflated(body: bytes, response: Any) -> bytes:
+    """By content first, since an archive may keep the header of a coding that it has undone."""
+    if body.startswith((GZIP_MAGIC, *_ZLIB_MAGIC)):
+        inflated = bytearray()
+        for piece in Inflater().feed(body):
+            inflated += piece
+            if len(inflated) > MOST_HELD:
+                raise LimitError(f"its body is larger than {MOST_HELD:,} bytes")
+        return bytes(inflated)
+    coding = {name.lower(): value for name, value in _headers(response)}.get("content-encoding")
+    if coding not in ("deflate", "br", "zstd") or re.match(rb"[\s -~]{9}|[\s -~]*\Z", body):
+        return body
+    if coding != "deflate":
+        raise ValueError(f"its body is compressed with {coding}: record it without that coding")
+    return zlib.decompressobj(-zlib.MAX_WBITS).decompress(body, MOST_HELD)
 
 
 def _headers(message: Any) -> list[tuple[str, str]]:
@@ -168,9 +235,3 @@ def _headers(message: Any) -> list[tuple[str, str]]:
         for value in (values if isinstance(values, list) else [values])
         if isinstance(name, str) and isinstance(value, str)
     ]
-
-
-def _unzipped(error_body: bytes) -> bytes:
-    """The beginning of a body, which is enough for an error."""
-    is_gzip = error_body.startswith(GZIP_MAGIC)
-    return next(Inflater().feed(error_body), b"") if is_gzip else error_body

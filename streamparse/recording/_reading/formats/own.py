@@ -61,10 +61,12 @@ def _decode_one_by_one(batch: Lines) -> Iterator[Line]:
         try:
             yield _decoder.decode(text)
         except (ValueError, RecursionError) as error:
-            if not batch.is_unterminated:  # else the recorder was killed in mid-line
+            if not batch.is_unterminated:
                 raise FileFormatError(
                     f"line {number} of the recording is damaged: {error}"
                 ) from None
+            # The recorder was killed in mid-line.
+            yield Line(notice="stray_line", detail=f"skipped line {number}, which is unfinished")
 
 
 def _add_chunk(items: list[Item], data: bytes, at: float | None) -> None:
