@@ -41,6 +41,9 @@ class Upstream:
         try:
             if record and not response.is_redirect:
                 tap(response, request, self._writer, sent_at)
+                # What is kept will be replayed, so a coding that was not asked for is undone.
+                plain = httpx.Response(200, headers=response.headers, stream=response.stream)
+                response.headers.pop("content-encoding", None)
                 response.headers.pop("content-length", None)
                 kept = Response(
                     status_code=response.status_code,
@@ -51,7 +54,7 @@ class Upstream:
                     headers_at=self._writer.now(),
                     ending="closed",
                 )
-            chunks = self._keeping(response, kept) if kept else response.aiter_raw()
+            chunks = self._keeping(plain, kept) if kept else response.aiter_raw()
             yield response.status_code, _passed_on(response.headers.raw), chunks
         finally:
             if kept:
@@ -60,7 +63,7 @@ class Upstream:
                 await response.aclose()
 
     async def _keeping(self, response: httpx.Response, kept: Response) -> AsyncIterator[bytes]:
-        async for data in response.aiter_raw():
+        async for data in response.aiter_bytes():
             kept.chunks.append(Chunk(data, self._writer.now()))
             yield data
         kept.ending = "complete"
