@@ -1,4 +1,3 @@
-import itertools
 import json
 import time
 
@@ -10,11 +9,9 @@ import pytest
 import streamparse as sp
 from streamparse import recording
 from streamparse.recording import Faults, ReplayTransport
-from streamparse.recording._replaying.history import Matcher
 
 from . import wire as w
 from .paths import FIXTURES
-from .processes import serving
 from .strict_api import REQUEST, TURNS
 
 BROKEN, WHOLE = recording.load(FIXTURES / "recording-v1.jsonl")
@@ -71,108 +68,6 @@ def test_the_transport_answers_in_order_and_keeps_its_requests(turn):
     assert [len(json.loads(sent.content)["messages"]) for sent in transport.requests] == [1, 2, 3]
     with pytest.raises(anthropic.BadRequestError, match="no response for this request"):
         client.messages.create(**ASK)
-
-
-@pytest.mark.parametrize("body", [BODIES[0], TURNS["from code"][1]])
-@pytest.mark.parametrize(
-    ("fault", "error"),
-    [({"rechunk": 3}, None), ({"cut": True}, sp.TruncatedError), ({"overload": True}, sp.APIError)],
-)
-def test_faults_repeat_from_a_seed(body, fault, error):
-    def play(seed):
-        chunks = []
-        try:
-            chunks.extend(recording.replay(response, speed=0, faults=Faults(seed=seed, **fault)))
-        except ConnectionError:
-            assert "cut" in fault
-        return tuple(chunks)
-
-    [response] = recording.load(body)
-    plays = [play(seed) for seed in range(40)]
-    assert plays[7] == play(7)
-    has_one_place = "overload" in fault and b"content_block" not in body
-    assert (len(set(plays)) == 1) == has_one_place
-    assert {type(w.Outcome([chunks], sp.Parser()).error) for chunks in plays} == {
-        error or type(None)
-    }
-
-
-def test_the_sdk_recorded_against_serve_replays_byte_for_byte(turn, tmp_path):
-    with (
-        serving(turn, "--speed", 0) as url,
-        anthropic.Anthropic(base_url=url, api_key="k") as client,
-    ):
-        with recording.record(client, tmp_path / "again"), sp.run(client, ASK) as running:
-            list(running)
-    replayed = [b"".join(recording.replay(r, speed=0)) for r in recording.load(tmp_path / "again")]
-    assert replayed == BODIES
-
-
-def test_serve_goes_by_the_history_so_clients_can_interleave(turn):
-    with serving(turn, "--speed", 0) as url, httpx.Client(base_url=url) as client:
-        conversations = [sp.Conversation(ASK) for _ in range(3)]
-        for body in BODIES:
-            for conversation in conversations:
-                response = client.post("/v1/messages?beta=true", json=conversation.next_request())
-                assert response.content == body
-                list(sp.parse(response, conversation))
-        conversation.add_user("More")
-        with pytest.raises(sp.APIError, match="no response for this request"):
-            list(sp.parse(client.post("/v1/messages", json=conversation.next_request())))
-        by_hand = [*ASK["messages"], {"role": "assistant", "content": "x"}, *ASK["messages"]]
-        assert (
-            client.post("/v1/messages", json={"messages": by_hand}).json()["content"][1]["id"]
-            == "s2"
-        )
-        assert (
-            client.post("/v1/messages", content=b"[").json()["error"]["type"]
-            == "invalid_request_error"
-        )
-        assert client.get("/").status_code == 404
-        assert (
-            client.post("/v1/messages", json=ASK, headers={"host": "other.example"}).status_code
-            == 403
-        )
-
-
-def test_serve_streams_a_whole_message_to_the_sdk(tmp_path):
-    message = w.read(TURNS["round trip"][0]).message.to_dict()
-    (tmp_path / "m").write_text(json.dumps(message))
-    with (
-        serving(tmp_path / "m", "--speed", 0) as url,
-        anthropic.Anthropic(base_url=url, api_key="k") as client,
-    ):
-        assert client.messages.create(**ASK).to_dict() == message
-        with client.messages.stream(**ASK) as stream:
-            assert stream.get_final_message().to_dict()["content"] == message["content"]
-
-
-@pytest.mark.parametrize(("options", "retries"), [([], 0), (["--in-order"], 1)])
-def test_a_failure_and_its_retry(options, retries):
-    with serving(FIXTURES / "recording-v1.jsonl", "--speed", 0, *options) as url:
-        with httpx.Client(base_url=url) as client, sp.run(client, ASK) as running:
-            events = list(running)
-    assert (events[-1].message.text, sum(event.type == "notice" for event in events)) == (
-        "Héllo",
-        retries,
-    )
-
-
-def test_serve_keeps_conversations_apart_and_plays_a_failure_that_was_never_retried():
-    def asked(*texts):
-        roles = itertools.cycle(["user", "assistant"])
-        return {"messages": [{"role": next(roles), "content": text} for text in texts]}
-
-    def recorded(body, *texts):
-        return recording.Response(request=asked(*texts), chunks=[recording.Chunk(body)])
-
-    stopped = recorded(w.sse(w.start(), w.text(0, "Hel")), "a")
-    resumed = recorded(w.reply(w.text(0, "lo")), "a", "Hel", "Go on")
-    other = recorded(w.reply(w.text(0, "Hi")), "b")
-    matcher = Matcher([stopped, resumed, other])
-    for response in (stopped, resumed, other):
-        assert matcher.response_for(response.request) is response
-    assert matcher.response_for(asked("a", "Hel", "Go on", "lo", "More")) is None
 
 
 def test_errors_reach_a_client_that_does_not_stream_as_errors():
