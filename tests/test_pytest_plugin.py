@@ -15,6 +15,11 @@ def ask(city):
 def test_nothing_is_imported_until_it_is_asked_for():
     assert not {{"streamparse", "httpx", "aiohttp", "msgspec"}} & set(sys.modules)
 
+def test_a_library_that_is_imported_late(claude_cassette):
+    assert "aiohttp" not in sys.modules
+    import aiohttp
+    assert "streamparse" in aiohttp.ClientSession._request.__module__
+
 class TestCities:
     @pytest.mark.parametrize("city", ["a/b", "a:b"])
     def test_each(self, claude_cassette, city):
@@ -46,8 +51,8 @@ def test_a_suite_records_replays_and_fails_on_a_swallowed_miss(server, tmp_path)
         return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout
 
     server.answer = lambda request: saying("Yes")
-    assert "5 passed" in (output := run("Oslo", "", "--record-streams")), output
+    assert "6 passed" in (output := run("Oslo", "", "--record-streams")), output
     assert len(list(tmp_path.glob("cassettes/test_app/TestCities.test_each*.jsonl"))) == 2
     output = run("Rome", FAULTS, "-k", "not imported")
-    assert "1 failed, 4 passed, 1 deselected in" in output and '+ "Rome"' in output, output
+    assert "1 failed, 4 passed, 2 deselected in" in output and '+ "Rome"' in output, output
     assert len(server.requests) == 4

@@ -54,7 +54,8 @@ async def test_a_recorded_disconnect_replays_as_one():
     with pytest.raises(sp.TruncatedError, match="connection broke"):
         [event async for event in sp.aparse(recording.areplay(BROKEN, speed=0))]
     for library in (httpx, httpx2):
-        async with library.AsyncClient(transport=ReplayTransport(BROKEN, WHOLE)) as client:
+        transport = ReplayTransport(BROKEN, WHOLE, match=False)
+        async with library.AsyncClient(transport=transport) as client:
             with pytest.raises(library.RemoteProtocolError):
                 await client.post("http://api.example")
             assert (await client.post("http://api.example")).content == WHOLE.body
@@ -72,7 +73,7 @@ def test_the_transport_answers_in_order_and_keeps_its_requests(turn):
 
 def test_errors_reach_a_client_that_does_not_stream_as_errors():
     errored = {"custom_id": "a", "result": {"type": "errored", "error": w.OVERLOADED}}
-    overloading = ReplayTransport(WHOLE, faults=Faults(overload=True))
+    overloading = ReplayTransport(WHOLE, faults=Faults(overload=True), match=False)
     for transport in (ReplayTransport(json.dumps(errored).encode()), overloading):
         client = anthropic.Anthropic(
             api_key="k", http_client=httpx2.Client(transport=transport), max_retries=0

@@ -1,18 +1,15 @@
 """Putting a cassette between every httpx, httpx2 and aiohttp client and its connection."""
 
-import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
-from functools import cache
-from importlib import import_module
-from importlib.util import find_spec
 from typing import Any
 
 from .. import _secrets
 from .._writing.tap import tap
 from .._writing.writer import Writer
+from .on_import import on_import
 from .player import Answerer, Played
 from .replay import ReplayTransport, async_httpx_response, httpx_call, httpx_response
 
@@ -29,9 +26,7 @@ def insert(cassette: Answerer) -> None:
     """The latest one answers."""
     with _lock:
         if not _inserted:
-            for owner, name, wrap in _places():
-                _patches.callback(setattr, owner, name, original := getattr(owner, name))
-                setattr(owner, name, wrap(original))
+            _patches.enter_context(on_import(("httpx", "httpx2", "aiohttp"), _patch))
         _inserted.append(cassette)
 
 
@@ -55,22 +50,18 @@ def _sending() -> Iterator[None]:
         _is_sending.reset(token)
 
 
-@cache
-def _places() -> list[tuple[type, str, Callable[[Any], Any]]]:
-    """Each library is imported now, since the application may import it only inside the block."""
-    places: list[tuple[type, str, Callable[[Any], Any]]] = []
-    for name in ("httpx", "httpx2", "aiohttp"):
-        if not (sys.modules.get(name) or find_spec(name)):
-            continue
-        library = import_module(name)
-        if name == "aiohttp":
-            from .aiohttp_door import with_cassette
+def _patch(library: Any) -> None:
+    def wrap(owner: type, name: str, wrapper: Callable[[Any], Any]) -> None:
+        _patches.callback(setattr, owner, name, original := getattr(owner, name))
+        setattr(owner, name, wrapper(original))
 
-            places.append((library.ClientSession, "_request", lambda f: with_cassette(f, _current)))
-        else:
-            for client in (library.Client, library.AsyncClient):
-                places.append((client, "_transport_for_url", _with_cassette))
-    return places
+    if library.__name__ == "aiohttp":
+        from .aiohttp_door import with_cassette
+
+        wrap(library.ClientSession, "_request", lambda send: with_cassette(send, _current))
+    else:
+        for client in (library.Client, library.AsyncClient):
+            wrap(client, "_transport_for_url", _with_cassette)
 
 
 def _with_cassette(choose: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:

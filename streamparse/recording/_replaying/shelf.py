@@ -90,8 +90,8 @@ class Shelf:
         """
         asked, pile = {}, None
         if self._piles:
-            # A test's stand-in for a key may be a word of the prompt, which was not blanked then.
-            for known in ((), headers):
+            # As it is first: that is quicker, and a test's stand-in for a key may be in a prompt.
+            for known in (None, (), headers):
                 asked = self._essence(url, request or {}, known)
                 if pile := self._piles.get(matching.key(asked)):
                     break
@@ -113,8 +113,10 @@ class Shelf:
             text += f". The nearest is that of response {number} (- recorded, + asked):\n{diff}"
         return Miss(text)
 
-    def _essence(self, url: str, request: JSONObject, headers: Headers = ()) -> JSONObject:
-        request = _secrets.as_written(request, headers, url)
+    def _essence(self, url: str, request: JSONObject, headers: Headers | None = ()) -> JSONObject:
+        """With no `headers` at all, nothing is blanked."""
+        if headers is not None:
+            request = _secrets.as_written(request, headers, url)
         return matching.essence(url, edited(request, self._ignore))
 
 
