@@ -60,7 +60,7 @@ def events_of(body):
 
 
 def viewed(text):
-    show([events_of(arriving(text, "fragments"))], output := io.StringIO())
+    show([(None, events_of(arriving(text, "fragments")))], output := io.StringIO())
     return output.getvalue()
 
 

@@ -92,6 +92,7 @@ def test_stats_show_recorded_times_and_no_others():
     assert (timed.first_byte, timed.first_text, timed.total) == (0.25, 0.5, 0.75)
     *_, untimed = recording.stats(b"".join(BODIES))
     assert untimed == recording.Stats(
+        number=3,
         id="msg_1",
         stop_reason="end_turn",
         usage={"input_tokens": 9, "output_tokens": 7},
