@@ -31,9 +31,10 @@ def pytest_configure(config: "pytest.Config") -> None:
 
 
 def pytest_itemcollected(item: Any) -> None:
-    # A test that had only the mark would otherwise call the real API.
-    if item.get_closest_marker(_NAME) and _NAME not in getattr(item, "fixturenames", [_NAME]):
-        item.fixturenames = [_NAME, *item.fixturenames]
+    # It comes first, since a fixture that was set up before it would call the real API.
+    names = getattr(item, "fixturenames", None)
+    if names is not None and (_NAME in names or item.get_closest_marker(_NAME)):
+        item.fixturenames = [_NAME, *(name for name in names if name != _NAME)]
 
 
 @pytest.fixture

@@ -29,6 +29,13 @@ class TestCities:
 def test_the_mark_alone():
     assert ask("Oslo") == "Yes"
 
+@pytest.fixture
+def app():
+    return ask("Bergen")
+
+def test_a_fixture_that_is_named_first(app, claude_cassette):
+    assert app == "Yes"
+
 def test_swallowing(claude_cassette):
     with contextlib.suppress(Exception):
         ask("{city}")
@@ -51,8 +58,8 @@ def test_a_suite_records_replays_and_fails_on_a_swallowed_miss(server, tmp_path)
         return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout
 
     server.answer = lambda request: saying("Yes")
-    assert "6 passed" in (output := run("Oslo", "", "--record-streams")), output
+    assert "7 passed" in (output := run("Oslo", "", "--record-streams")), output
     assert len(list(tmp_path.glob("cassettes/test_app/TestCities.test_each*.jsonl"))) == 2
     output = run("Rome", FAULTS, "-k", "not imported")
-    assert "1 failed, 4 passed, 2 deselected in" in output and '+ "Rome"' in output, output
-    assert len(server.requests) == 4
+    assert "1 failed, 5 passed, 2 deselected in" in output and '+ "Rome"' in output, output
+    assert len(server.requests) == 5
