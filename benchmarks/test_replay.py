@@ -85,8 +85,8 @@ def test_a_suite_of_200(benchmark, figure, tmp_path, client):
         assert len(api.requests) == 4 * tests
     for name, seconds in {"ours": ours, "pytest-recording": theirs, "no replay": floor}.items():
         figure(f"{name}, CPU", seconds, "s")
-    figure("the whole suite", theirs / ours)
-    figure("what replay adds", (theirs - floor) / max(ours - floor, 0.01), at_least=2)
+    figure("what replay adds", (theirs - floor) / max(ours - floor, 0.01))
+    figure("the whole suite", theirs / ours, at_least=2)
 
 
 def test_matching_as_a_cassette_grows(benchmark, figure):
