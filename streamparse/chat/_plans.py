@@ -7,7 +7,8 @@ from .._conversation.conversation import Conversation
 from .._decoding import strict_json
 from .._model.wire import JSONObject
 from ..ui._chunks import DECISION, Chunk
-from ..ui._mapping import ChunkMapper, readable
+from ..ui._mapping import ChunkMapper
+from ..ui._values import readable
 from ._asks import Answer, BrowserResult, Refused, Say
 from ._records import Record
 

@@ -1,11 +1,8 @@
 """A turn's events as the chunks of one UI message. Every protocol and the history start here."""
 
-import re
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
 from typing import Any
 
-import msgspec
 from msgspec.structs import replace
 
 from .._conversation.conversation import Conversation
@@ -13,12 +10,12 @@ from .._conversation.output import as_content
 from .._conversation.usage import total_usage
 from .._decoding import strict_json
 from .._model import events as ev
-from .._model.blocks import Block, OtherBlock, TextBlock, ThinkingBlock, ToolCall, ToolResult
-from .._model.errors import LimitError
+from .._model.blocks import Block, ThinkingBlock, ToolCall, ToolResult
 from .._model.message import Message
 from .._model.stops import meaning_of
 from .._model.wire import JSONObject, nested, nested_text
 from ._chunks import DECISION, Chunk, InputChunk, ReasoningChunk, TextChunk
+from ._values import as_output, is_link, part_metadata, readable, unencrypted
 
 _FINISH_REASONS = {
     "end_turn": "stop",
@@ -30,7 +27,6 @@ _FINISH_REASONS = {
     "schema_enforcement_failed": "error",
     "error": "error",
 }
-_SUSPECT_KEY = re.compile(rb'"(__proto__|prototype)":')
 # A sub-agent yields these too, and they can hold a token or an upstream error's text.
 _PRIVATE_EVENTS = (ev.MessageStarted, ev.MessageDone, ev.Failed, ev.Notice, ev.Unknown)
 
@@ -266,7 +262,7 @@ class ChunkMapper:
 
     def _end_part(self, part: str, block: Block) -> JSONObject:
         end: JSONObject = {"type": self._ends.pop(part), "id": part}
-        if metadata := _part_metadata(block):
+        if metadata := part_metadata(block):
             end["providerMetadata"] = {"anthropic": metadata}
         return end
 
@@ -325,7 +321,9 @@ class ChunkMapper:
         except Exception:  # encoding runs the value's own methods
             return
         yield from self._show(call)
-        yield self._about("tool-output-available", call, output=_output(content), preliminary=True)
+        yield self._about(
+            "tool-output-available", call, output=as_output(content), preliminary=True
+        )
 
     def _finish_call(self, call: ToolCall, result: ToolResult) -> Iterator[Chunk]:
         yield from self._show(call)
@@ -333,9 +331,9 @@ class ChunkMapper:
             text = result.error_code or result.text or "error"
             yield self._about("tool-output-error", call, errorText=text)
             return
-        content = _unencrypted(result.content) if call.kind == "server" else result.content
+        content = unencrypted(result.content) if call.kind == "server" else result.content
         interim = {"preliminary": True} if result.is_running else {}
-        yield self._about("tool-output-available", call, output=_output(content), **interim)
+        yield self._about("tool-output-available", call, output=as_output(content), **interim)
         for hit in result.search_hits:
             yield from self._cite({"url": hit.url, "title": hit.title})
 
@@ -348,7 +346,7 @@ class ChunkMapper:
         if source_id in self._sources:
             return
         self._sources.add(source_id)
-        if _is_link(url):
+        if is_link(url):
             yield {"type": "source-url", "sourceId": url, "url": url, "title": title or url}
         else:
             is_pdf = citation.get("type") == "page_location"
@@ -370,55 +368,3 @@ def _is_same(cut: Block, block: Block) -> bool:
 
 def _given_input(call: ToolCall) -> Any:
     return call.input if call.raw_input is None else call.raw_input
-
-
-def _part_metadata(block: Block) -> JSONObject | None:
-    if isinstance(block, ThinkingBlock):
-        return {"signature": block.signature}
-    if isinstance(block, OtherBlock):
-        return {"redactedData": readable(block.extra.get("data"))}
-    if isinstance(block, TextBlock) and block.citations:
-        citations = [
-            {key: value for key, value in citation.items() if key != "url" or _is_link(value)}
-            for citation in _unencrypted(block.citations)
-        ]
-        return {"citations": [citation for citation in citations if not _is_refused(citation)]}
-    return None
-
-
-def _is_link(url: Any) -> bool:
-    """A front end puts the URL in a link, where another scheme could run a script."""
-    return isinstance(url, str) and url.lower().startswith(("http://", "https://"))
-
-
-def _unencrypted(content: Any) -> Any:
-    """Only the API can read these fields, and they are most of a search's bytes."""
-    if isinstance(content, list):
-        return [_unencrypted(item) for item in content]
-    if isinstance(content, dict):
-        return {key: value for key, value in content.items() if not key.startswith("encrypted_")}
-    return content
-
-
-def _output(content: Any) -> Any:
-    """The object or array that a result's text spells, or else its content."""
-    match content:
-        case str(text) | [{"type": "text", "text": str(text)}] if text.lstrip()[:1] in ("{", "["):
-            with suppress(ValueError, LimitError):
-                return strict_json.decode(text)
-    return content
-
-
-def readable(value: Any) -> Any:
-    """The reader rejects a whole chunk for some keys, so a value with one goes as JSON text."""
-    encoded = msgspec.json.encode(value)
-    return encoded.decode() if _SUSPECT_KEY.search(encoded) and _is_refused(value) else value
-
-
-def _is_refused(value: Any) -> bool:
-    match value:
-        case {"__proto__": _} | {"constructor": {"prototype": _}}:
-            return True
-        case dict():
-            return any(map(_is_refused, value.values()))
-    return isinstance(value, list) and any(map(_is_refused, value))
