@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 from .._model.errors import StreamError
 from ..recording._anonymising.items import anonymised
 from ..recording._items import Item
-from ..recording._reading.loader import items
+from ..recording._reading.loader import all_items, only
 from ..recording._writing.extraction import Extraction
 from ..recording._writing.writer import Writer
 from ._inputs import is_one_of, shown_name
@@ -29,18 +29,28 @@ def extract(arguments: Namespace) -> int:
     for name in arguments.files:
         before = extraction.seen
         try:
-            found += extraction.take(items(sys.stdin.buffer if name == "-" else name))
+            found += extraction.take(all_items(sys.stdin.buffer if name == "-" else name))
         except (StreamError, OSError, ImportError) as error:
             status = _refuse(shown_name(name), reason(error))
             if extraction.seen == before:
                 return status
             found += extraction.break_off()  # the damage may be the incident
     ends = [each.start if each.stop == sys.maxsize else each[-1] for each in ranges]
-    if (last := max(ends, default=1)) > extraction.seen:
+    keeps_counts = extraction.chosen == extraction.seen and not arguments.anonymise
+    counts = extraction.token_counts
+    if (last := max(ends, default=0 if counts and keeps_counts else 1)) > extraction.seen:
         return _refuse(None, f"there is no response {last}: the input has {extraction.seen}")
+    found = list(only(found, token_counts=keeps_counts))
     _write(list(anonymised(found)) if arguments.anonymise else found, arguments.out)
     how = ", anonymised" if arguments.anonymise else ""
+    if counts and keeps_counts:
+        how += f", and {counts} token count(s)"
     complain(None, f"wrote {extraction.chosen} of {extraction.seen} response(s){how}")
+    if counts and not keeps_counts:
+        when = "without --anonymise" if arguments.anonymise else "with all the responses"
+        complain(None, f"left out {counts} token count(s), which are kept only {when}")
+    if extraction.others:
+        complain(None, f"left out {extraction.others} batch or Converse exchange(s)")
     return status
 
 

@@ -54,16 +54,26 @@ def responses(found: Iterable[Item]) -> Iterator[Response]:
 
 def items(file: File, *, token_counts: bool = False) -> Iterator[Item]:
     """`count_tokens` exchanges are no messages, so they are left out unless asked for."""
+    return only(all_items(file), token_counts=token_counts)
+
+
+def all_items(file: File) -> Iterator[Item]:
+    """With the exchanges of every endpoint."""
     opened: Any = nullcontext(file)
     if isinstance(file, (str, os.PathLike)):
         opened = open(file, "rb")  # noqa: SIM115 (the next line closes it)
     with opened as source:
-        is_wanted = True
-        for item in read(map(Chunk, PlainSource(source).chunks()), Head()):
-            if isinstance(item, Head):
-                is_wanted = item.is_message or (token_counts and item.is_token_count)
-            if is_wanted or not isinstance(item, (Head, Chunks, End)):
-                yield item
+        yield from read(map(Chunk, PlainSource(source).chunks()), Head())
+
+
+def only(found: Iterable[Item], *, token_counts: bool = False) -> Iterator[Item]:
+    """Without the exchanges that are no messages, except for token counts if asked."""
+    is_wanted = True
+    for item in found:
+        if isinstance(item, Head):
+            is_wanted = item.is_message or (token_counts and item.is_token_count)
+        if is_wanted or not isinstance(item, (Head, Chunks, End)):
+            yield item
 
 
 def read(chunks: Iterable[Chunk], head: Head, to_record: bool = False) -> Iterator[Item]:
