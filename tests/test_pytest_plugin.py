@@ -51,7 +51,9 @@ def test_a_fault(claude_cassette):
 """
 
 
-def test_a_suite_records_replays_and_fails_on_a_swallowed_miss(server, tmp_path):
+def test_a_suite_records_replays_and_fails_on_a_swallowed_miss(server, tmp_path, monkeypatch):
+    monkeypatch.delenv("PYTEST_ADDOPTS", raising=False)
+
     def run(city, more, *options):
         (tmp_path / "test_app.py").write_text(SUITE.format(url=server.url, city=city) + more)
         command = [sys.executable, "-Bm", "pytest", "-q", "-n0", "--strict-markers", *options]
