@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 import zlib
 from base64 import b64encode
 from contextlib import closing
@@ -12,6 +13,7 @@ import pytest
 import streamparse as sp
 from streamparse import recording
 from streamparse.recording._reading.loader import items
+from streamparse.recording._replaying.shelf import Miss, Shelf
 from streamparse.recording._secrets import as_written
 from streamparse.recording._writing import bombs
 from streamparse.recording._writing.pipe import record_pipe
@@ -92,7 +94,9 @@ def test_a_secret_in_a_path(token, path):
 def test_a_key_that_the_model_repeats_in_pieces(size, path):
     body = w.reply(w.text(0, "Use s", "k-an", KEY[5:16], KEY[16:] + " now"))
     message = list(sp.parse(recorded(path, client(w.split(body, size)))))[-1].message
-    assert message.content[0].text == "Use [redacted] now"
+    assert (
+        message.content[0].text == as_written(asking(f"Use {KEY} now"))["messages"][0]["content"][0]
+    )
 
 
 @pytest.mark.parametrize(
@@ -119,6 +123,89 @@ def test_a_key_in_a_prompt_or_in_a_log(text, path):
     for log in (lines, lines[1:]):
         record_pipe([json.dumps(line).encode() + b"\n" for line in log], path, overwrite=True)
         assert "NOTREAL" not in path.read_text() and list(recording.events(path))
+
+
+def written_text(text, headers=()):
+    return as_written(asking(text), headers)["messages"][0]["content"][0]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "S3_KEY=reports/2026-03-14.csv and SORT_KEY=order-10023, PAGE_TOKEN=page-00012",
+        'password = os.environ["DB_PASSWORD"]; secret = get_secret(name); password: str',
+        'DB_PASSWORD=${DB_PASSWORD} PASSWORD="<your password>" PASSWORD=$PW PASSWORD=********',
+        'input("Password: ") + f("x"); login(password=password, secret=self.secret)',
+        'The secret: always preheat. {"password": null, "secret": 12345678}',
+    ],
+)
+def test_what_only_looks_labelled_stays(text):
+    assert written_text(text) == text
+
+
+PASSWORDS = [
+    ('DB_PASSWORD="{}" ok', "S3cr3t!pass#9"),
+    ("password = '{}'", "correct horse battery"),
+    ("DB_PASSWORD={} ok", "correcthorse1"),
+    ("DB_PASSWORD={}\nok", "Tr0ub4dor&3xyz"),
+    ("DB_PASSWORD={}", "hunter2"),
+    ("password: {}, ok", "p@ss\\w0rd/\u00e9"),
+    ("secret={} ok", "a_" * 100 + "-9!"),  # must not make a search backtrack
+    ("X_TOKEN={}", "a1b2c3d4e5f6a7b8c9"),
+]
+
+
+@pytest.mark.parametrize(("form", "password"), PASSWORDS)
+def test_a_password_is_blanked_whole(form, password):
+    text = written_text(form.format(password))
+    assert re.sub(r"\[redacted:\w{12}\]", "{}", text) == form
+    assert written_text(text) == text != written_text(form.format(password + "x"))
+
+
+@pytest.mark.parametrize("size", [5, 10_000])
+@pytest.mark.parametrize(
+    "given",
+    [
+        *({"cmd": form.format(password)} for form, password in PASSWORDS),
+        {"password": "S3cr3t pass", "then": "ok"},
+        {"headers": {"Authorization": "Bearer s3cr3tValue99xx"}},
+    ],
+)
+def test_a_tool_input_is_blanked_as_its_echo_is(given, size, path):
+    call = {"type": "tool_use", "id": "t1", "name": "run", "input": given}
+    [echo] = as_written(asking(call))["messages"][0]["content"]
+    assert "[redacted:" in str(echo)
+    source = json.dumps(given, ensure_ascii=False)
+    deltas = [
+        {"type": "input_json_delta", "partial_json": source[at : at + 3]}
+        for at in range(0, len(source), 3)
+    ]
+    events = [
+        {"type": "content_block_start", "index": 0, "content_block": call | {"input": {}}},
+        *({"type": "content_block_delta", "index": 0, "delta": delta} for delta in deltas),
+        {"type": "content_block_stop", "index": 0},
+    ]
+    response = recorded(path, client(w.split(w.reply(events), size)))
+    assert list(sp.parse(response))[-1].message.content[0].input == echo["input"]
+    whole = json.dumps({"type": "message", "content": [call]}).encode()
+    assert json.loads(recorded(path, client(w.split(whole, size))).body)["content"] == [echo]
+
+
+def test_requests_that_differ_in_a_secret_get_their_own_answers(path):
+    one, two, three = (asking(f"DB_PASSWORD=hunter{n}") for n in range(3))
+    shelf = Shelf([recorded(path, client([BODY]), request) for request in (one, two)])
+    assert isinstance(shelf.take(URL, three), Miss)
+    assert [shelf.take(URL, request).number for request in (two, one)] == [2, 1]
+    assert written_text(f"API_KEY={KEY}", [("x-api-key", KEY)]) == "API_KEY=[redacted]"
+
+
+def test_a_response_with_no_request_answers_only_where_none_has_one(path):
+    [bare] = recording.load(BODY)
+    assert Shelf([bare]).take(URL, asking("Rome?")).number == 1
+    shelf = Shelf([recorded(path, client([BODY]), asking("Oslo?")), bare])
+    assert "1 response(s) cannot be matched" in shelf.take(URL, asking("Rome?")).explanation
+    assert shelf.take(URL, asking("Oslo?")).number == 1
+    assert isinstance(shelf.take(URL, asking("Oslo?")), Miss)
 
 
 def test_lines_of_curl_in_a_stream(path):

@@ -28,14 +28,34 @@ _INSIDE_A_WORD = r"(?<=[A-Za-z0-9+])(?<!\\[nrt])(?<!%[0-9A-F]{2})(?!sk-ant-)"
 
 _LABEL = (
     r"(?i:(?:api|access|secret|private|subscription)[_-]?key|secret|passw(?:or)?d|authorization"
-    r"|(?:auth|access|refresh|session|security|api|bot)[_-]?token|-auth|cookie)|_KEY|_TOKEN"
+    r"|(?:auth|access|refresh|session|security|api|bot)[_-]?token|-auth|cookie)"
 )
 _LABELLED = (
-    rf"(?:(?:{_LABEL})\\?[\"']? ?[:=] ?\\?[\"']?(?:(?:Bearer|Basic|Token) )?|Bearer "
-    r"|[?&](?i:token|sig|(?:x-amz-|x-goog-)?signature)=)([\w.+/=~%-]{8,}+)(?![(\[])"
-    r"|://[^\s/:@\"]{0,200}:([^\s/@\"\\$<{\[]+)@"
+    rf"(?:(?:{_LABEL}|(?P<weak>_KEY|_TOKEN))\\?[\"']? ?[:=] ?\\?[\"']?"
+    r"(?:(?:Bearer|Basic|Token) )?|Bearer "
+    r"|[?&](?i:token|sig|(?:x-amz-|x-goog-)?signature)=)(?P<value>[\w.+/=~%-]{8,}+)(?![(\[])"
+    r"|://[^\s/:@\"\[]{0,200}:(?P<in_url>[^\s/@\"\\$<{\[]+)@"
 )
-_LABEL_HINTS = ("key", "secret", "passw", "auth", "token", "cookie", "bearer", "://")
+# A password may hold any character. The text may be JSON, whose own quotes must stay.
+_PASSWORD = r"""(?x)
+    (?P<label>(?i:passw(?:or)?d|passphrase|secret(?:[_-]?key)?))
+    (?P<sign>(?:\\?["'])?[ ]?[:=][ ]?)
+    (?: (?P<quote>\\?["'])(?![\s,:+)}\]])
+        (?P<quoted>(?:(?!(?P=quote)|"[,:}\]])(?:[^\\\n]|\\.)){1,256}+)(?P=quote)
+      | (?:\\?["'])?(?![=,:+)}\]>|])
+        (?P<bare>(?:[^\s"'`\\]|\\[^nrt"'\s]|["'`](?=\w)){1,256}+)
+    )"""
+_PLACEHOLDER = (
+    r"\$[{(].*|\$[A-Z_][A-Z\d_]*|\$[a-z_]+|[<{\[].*[>}\]]|%\(.*|%\w+%|[\W_xX]+|[~.]*/[a-z.]+/.*"
+    r"|[A-Z]+(_[A-Z\d]+)+|(?i:none|null|true|false|string|undefined|required|change_?me)"
+    r"|(?i:[a-z _-]*(passw|secret|your)[a-z _.-]*)"
+)
+_CODE = (
+    r"[<{\[(].*|[A-Za-z_][\w.:]*[(\[<].*"
+    r"|(?=.*(?:[._]|->|::))(?:[A-Za-z_]++\d{0,2}+(?:\??\.|->|::|(?=_)|\Z))++"
+)
+_SHORTEST_PASSWORD = 4
+_LABEL_HINTS = ("key", "secret", "passw", "passph", "auth", "token", "cookie", "bearer", "://")
 _PLAIN_PART = r"[A-Z]?[a-z]{1,15}(?:[A-Z][a-z]{2,15}){0,3}\d{0,2}|[A-Z]{1,4}|\d{0,8}|v\d+[a-z]+\d?"
 
 
@@ -47,14 +67,29 @@ def shaped(text: str) -> Iterator[Span]:
 
 
 def labelled(text: str) -> Iterator[Span]:
-    """Where there are values such as those of `DB_PASSWORD=...` and `Authorization: ...`."""
-    if not any(map(text.lower().__contains__, _LABEL_HINTS)):  # far quicker than the search
+    """Where there are values such as those of `DB_PASSWORD=...` and `Authorization: ...`.
+
+    The spans come in no order, and may overlap.
+    """
+    if not may_have_labels(text):
         return
     for found in re.finditer(_LABELLED, text, re.ASCII):
-        if found[2]:
-            yield found.span(2)
-        elif _is_literal(value := found[1].rstrip(".")):
-            yield found.start(1), found.start(1) + len(value)
+        if found["in_url"]:
+            yield found.span("in_url")
+        elif _is_literal(value := found["value"].rstrip(".")) and (
+            not found["weak"] or is_random(value)  # `SORT_KEY` and `S3_KEY` name no credentials
+        ):
+            yield found.start("value"), found.start("value") + len(value)
+    for found in re.finditer(_PASSWORD, text, re.ASCII):
+        value = found["quoted"] or found["bare"].rstrip(".,;)}]")
+        if _is_password(value, found):
+            start = found.start("quoted" if found["quoted"] else "bare")
+            yield start, start + len(value)
+
+
+def may_have_labels(text: str) -> bool:
+    """Far quicker than the search."""
+    return any(map(text.lower().__contains__, _LABEL_HINTS))
 
 
 def is_token(word: str) -> bool:
@@ -70,10 +105,25 @@ def is_random(word: str) -> bool:
     return not all(run.isalpha() or run.isdigit() for run in re.findall(r"[^\W_]{16,}", word))
 
 
+def _is_password(value: str, found: re.Match[str]) -> bool:
+    """As against a placeholder, code or prose."""
+    if len(value) < _SHORTEST_PASSWORD or "[redacted" in value or re.fullmatch(_PLACEHOLDER, value):
+        return False
+    if found["quoted"]:
+        return True
+    is_setting = found["label"].isupper() and found["sign"] == "="
+    if re.search("[\"']", found["sign"]) or re.fullmatch(_CODE, value):
+        return is_setting and not re.search(r"[.(\[<{]", value)
+    is_word = re.fullmatch(
+        r"(?i)[*_]*[^\W\d]+([-'][^\W\d]+)*[*_!?:]*|(passw|secret)[a-z]*\d", value
+    )
+    return is_setting or not (is_word or value.isdigit() or not re.search("[!-~]", value))
+
+
 def _is_literal(value: str) -> bool:
     """As against a variable or a path, which may stand in the same place in code."""
     if re.match(r"[~.]*/[a-z.]+/", value) or not re.search("[A-Za-z]", value):
         return False
-    if re.fullmatch(r"([A-Za-z_.]+\d{0,2})([_.][A-Za-z_]+\d{0,2})*", value):
+    if re.fullmatch(r"[A-Za-z_.]++(?:\d{1,2}+(?:[_.][A-Za-z_.]++|\Z))*+", value):
         return is_random(value)
     return is_token(value) or bool(re.search(r"\d", value))

@@ -3,11 +3,12 @@
 import re
 from bisect import bisect_right
 from collections.abc import Iterator
-from itertools import accumulate, chain
+from itertools import accumulate, chain, groupby
 
-from .._model.credentials import OPENINGS, Span
-from .._model.secrets import BLANK, Secrets, merged
+from .._model.credentials import OPENINGS, Span, may_have_labels
+from .._model.secrets import BLANK, merged
 from ._items import Chunk
+from ._secrets import RequestSecrets
 
 _DELTA = re.compile(
     r'_delta", ?"(?:text|thinking|partial_json)": ?"((?:[^"\\]++|\\.?)*+)|"content_block_stop"'
@@ -18,6 +19,10 @@ _ERROR = re.compile(
     r'|data:.*"type": ?"error"\s*\}\r?$)'
     r".*(?:\n(?!\r?$).*)*|^[<>*] .*"
 )
+_INPUT = re.compile(r'"input":\s*(?=\{)')
+_JSON_PART = re.compile(r'"((?:[^"\\]++|\\.)*+)"?(\s*:)?|[{}]')
+_CHARACTER = re.compile(r"(?s)\\u[0-9a-fA-F]{4}|\\.|.")
+_ESCAPES = {"n": "\n", "r": "\r", "t": "\t", "b": "\b", "f": "\f"}
 _OPENING = "|".join(map(re.escape, OPENINGS))
 _BEGINNINGS = {opening[:size] for opening in OPENINGS for size in range(1, len(opening))}
 _UNFINISHED = re.compile(rf"(?:{_OPENING})[\w.+/-]*+\Z|-----BEGIN[A-Z -]*+[\w\s+/=\\]*+[A-Z -]*+\Z")
@@ -28,9 +33,12 @@ _MANY = 128  # chunks; past that, not every new one means looking through them a
 
 
 class Blanker:
-    """Gives chunks back with their boundaries and times. One that may end inside a secret waits."""
+    """Gives chunks back with their boundaries and times. One that may end inside a secret waits.
 
-    def __init__(self, secrets: Secrets, is_error: bool) -> None:
+    So do those of a tool's input until it is whole, and those of a body that is one JSON document.
+    """
+
+    def __init__(self, secrets: RequestSecrets, is_error: bool) -> None:
         self._secrets, self._is_error = secrets, is_error
         self._held: list[Chunk] = []
         self._held_size = 0
@@ -45,6 +53,10 @@ class Blanker:
         if self._is_error or (len(self._held) > _MANY and len(self._held) % _MANY):
             return []
         text = self._text()
+        if text.startswith("{") or text.rfind('"partial_json"') > text.rfind(
+            '"content_block_stop"'
+        ):
+            return []
         return [] if self._may_go_on(text) or self._may_go_on(_said(text)[0]) else self.flush()
 
     def flush(self) -> list[Chunk]:
@@ -73,21 +85,69 @@ class Blanker:
 
     def _cuts(self, text: str) -> Iterator[tuple[int, int, str]]:
         """What to replace, and by what. Of a secret in several deltas, the first gets the blank."""
-        find, rests = self._secrets.find, set()
-        spans = list(find(text, self._is_error))
-        for error in _ERROR.finditer(text):
-            spans += [(error.start() + a, error.start() + b) for a, b in find(error[0], True)]
+        find = self._secrets.find
         said, pieces = _said(text)
         offsets = [0, *accumulate(end - start for start, end in pieces)]
-        for first, last in merged(find(said, False)):
+        in_said = list(self._in_streamed_inputs(text, said, pieces, offsets))
+        spans = [*self._in_whole_inputs(text), *find(text, self._is_error)]
+        secrets = {} if self._is_error else {a: text[a:b] for a, b in merged(spans)}
+        for error in _ERROR.finditer(text):
+            for a, b in find(error[0], True):
+                spans.append((error.start() + a, error.start() + b))
+                secrets.pop(error.start() + a, None)
+        rests = set()
+        for first, last in merged([*in_said, *find(said, False)]):
             for index in range(bisect_right(offsets, first) - 1, bisect_right(offsets, last - 1)):
                 start, end = pieces[index]
                 shift = start - offsets[index]
                 spans.append((max(start, first + shift), min(end, last + shift)))
                 if offsets[index] > first:
                     rests.add(start)
+                else:
+                    secrets[first + shift] = said[first:last]
         for start, end in merged(spans):
-            yield start, end, "" if start in rests else BLANK
+            if start in rests:
+                yield start, end, ""
+            else:
+                yield (
+                    start,
+                    end,
+                    self._secrets.blank_for(secrets[start]) if start in secrets else BLANK,
+                )
+
+    def _in_streamed_inputs(
+        self, text: str, said: str, pieces: list[Span], offsets: list[int]
+    ) -> Iterator[Span]:
+        """Where in `said` the tools' inputs have labelled values."""
+        are_input = [text.endswith(('json":"', 'json": "'), 0, start) for start, _ in pieces]
+        for is_input, run in groupby(range(len(pieces)), are_input.__getitem__):
+            indexes = list(run)
+            start, end = offsets[indexes[0]], offsets[indexes[-1] + 1]
+            if is_input and may_have_labels(said[start:end]):
+                source, places = _decoded(said, start, end)
+                yield from ((places[a], places[b]) for a, b in self._in_object(source, 0))
+
+    def _in_whole_inputs(self, text: str) -> Iterator[Span]:
+        position = 0
+        while found := _INPUT.search(text, position):
+            position = found.end()
+            for start, position in self._in_object(text, found.end()):
+                yield start, position
+
+    def _in_object(self, source: str, position: int) -> Iterator[Span]:
+        """The labelled values in the strings of a JSON object, which may be unfinished."""
+        key, depth = "", 0
+        for part in _JSON_PART.finditer(source, position):
+            if part[1] is None:
+                key, depth = "", depth + (1 if part[0] == "{" else -1)
+                if not depth:
+                    return
+            elif part[2]:
+                key = part[1]
+            elif may_have_labels(key + part[1]):
+                value, places = _decoded(source, *part.span(1))
+                for start, end in merged(self._secrets.learn_field(key, value)):
+                    yield places[start], places[end]
 
     def _may_go_on(self, text: str) -> bool:
         if not text or text.endswith("\n\n"):
@@ -108,6 +168,19 @@ class Blanker:
 def _is_last_letter(text: str, start: int) -> bool:
     """The letter that ends a word is too common to wait for."""
     return start == len(text) - 1 and re.search(r"(?<!\\)[A-Za-z].\Z", text[-3:]) is not None
+
+
+def _decoded(text: str, start: int, end: int) -> tuple[str, list[int]]:
+    """The inside of a JSON string without its escapes, and where each character stood."""
+    characters, places = [], []
+    for found in _CHARACTER.finditer(text, start, end):
+        if len(character := found[0]) > 2:
+            character = chr(int(character[2:], 16))
+        elif len(character) == 2:
+            character = _ESCAPES.get(character[1], character[1])
+        characters.append(character)
+        places.append(found.start())
+    return "".join(characters), [*places, end]
 
 
 def _said(text: str) -> tuple[str, list[Span]]:

@@ -1,13 +1,18 @@
 """What may be written down about an HTTP exchange. Recording and importing both use it."""
 
+import json
 import re
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import lru_cache
 from typing import Any
+from urllib.parse import unquote
 
 from .._decoding import strict_json
 from .._model import urls
-from .._model.credentials import SECRET_NAME, SHORTEST_SECRET, Span, labelled
+from .._model.credentials import SECRET_NAME, SHORTEST_SECRET, Span, is_random, labelled
 from .._model.errors import LimitError
-from .._model.secrets import BLANK, Headers, Secrets, blanked
+from .._model.secrets import BLANK, Headers, Secrets, merged
 from .._model.wire import JSONObject
 
 _ALLOWED_HEADERS = {
@@ -23,6 +28,7 @@ _MESSAGES_PATH = re.compile(r"(/messages|[rR]awPredict|/invoke(-with-response-st
 _COUNT_PATH = re.compile(r"/count[-_]tokens(:rawPredict)?/?$")
 _CONTENT_KEYS = ("input", "input_examples", "input_schema", "schema")
 _PAGE_TYPES = ("web_search_result", "web_search_result_location", "web_fetch_result")
+_UNGUESSABLE = 32  # characters
 
 
 def is_messages_call(url: str, request: JSONObject | None) -> bool:
@@ -70,21 +76,36 @@ def read_request(body: bytes | str | None) -> JSONObject | None:
 
 
 class RequestSecrets(Secrets):
-    """Also finds the credentials in a request's body."""
+    """Also finds the credentials in a request's body.
+
+    The request's own get the plain blank, so that it matches whoever sends it. One that is content
+    gets a fingerprint, the same in a request and in a response, so that requests stay apart.
+    """
 
     def __init__(self, headers: Headers = (), request: Any = None, url: str = "") -> None:
+        self._own: set[str] = set()
         super().__init__(headers, request)
         self.learn_url(url)
+
+    def learn(self, words: Iterable[str], is_sure: bool = True) -> None:
+        super().learn(words := list(words), is_sure)
+        if is_sure:
+            self._own.update(map(_unescaped, words))
+
+    def blank_for(self, secret: str) -> str:
+        secret = _unescaped(secret)
+        return BLANK if secret in self._own else _fingerprint(secret)
 
     def clean_request(self, request: JSONObject | None) -> JSONObject | None:
         return None if request is None else dict(self.clean_content(request))
 
     def clean_content(self, value: Any) -> Any:
         """A copy of a request or of a part of one."""
-        known = len(self.known)
+        known = len(self.known), len(self._own)
         cleaned = self._clean(value, "", is_content=False)
         # What was learnt on the way may have stood earlier too.
-        return cleaned if len(self.known) == known else self._clean(cleaned, "", is_content=False)
+        has_learnt = (len(self.known), len(self._own)) != known
+        return self._clean(value, "", is_content=False) if has_learnt else cleaned
 
     def _clean(self, value: Any, key: str, is_content: bool) -> Any:
         """Inputs, schemas and pages that were found are content, whatever their keys are."""
@@ -94,9 +115,10 @@ class RequestSecrets(Secrets):
             if value.get("type") == "base64" and value.keys() <= {"type", "media_type", "data"}:
                 return dict(value)
             if key.endswith("headers"):
-                self.learn_headers(value.items())
                 if not is_content:
+                    self.learn_headers(value.items())
                     return dict.fromkeys(value, BLANK)
+                self.known |= Secrets(value.items()).known
             is_content = is_content or key in _CONTENT_KEYS or value.get("type") in _PAGE_TYPES
             cleaned = {}
             for name, item in value.items():
@@ -106,19 +128,59 @@ class RequestSecrets(Secrets):
             return cleaned
         if not isinstance(value, str):
             return value
-        if re.search(SECRET_NAME, key):
-            if not is_content:
-                self.learn([value])
-                return BLANK
-            self.learn_labelled(f"{key}={value}")
-        return self._clean_words(value)
+        if not is_content and re.search(SECRET_NAME, key):
+            self.learn([value])
+            return BLANK
+        return self._clean_words(value, key)
 
-    def _clean_words(self, text: str) -> str:
-        if len(text) < SHORTEST_SECRET:
+    def _clean_words(self, text: str, key: str = "") -> str:
+        if len(key) + len(text) < SHORTEST_SECRET:
             return text
-        return blanked(text, [*self.learn_labelled(text), *self.find(text, is_error=False)])
+        parts, position = [], 0
+        for start, end in merged([*self.learn_field(key, text), *self.find(text, is_error=False)]):
+            parts += [text[position:start], self.blank_for(text[start:end])]
+            position = end
+        return "".join(parts) + text[position:]
+
+    def learn_field(self, key: str, text: str) -> list[Span]:
+        """The labelled values in a string of content, whose key may be the label."""
+        spans = self.learn_labelled(text)
+        if re.search(SECRET_NAME, key):
+            quote = "'" if '"' in text else '"'
+            shift = len(key) + 2
+            found = self.learn_labelled(f"{key}={quote}{text}{quote}")
+            spans += [(start - shift, end - shift) for start, end in found if start >= shift]
+        return spans
 
     def learn_labelled(self, text: str) -> list[Span]:
         spans = list(labelled(text))
-        self.learn(text[start:end] for start, end in spans)
+        for start, end in spans:
+            super().learn([word := text[start:end]])
+            if not word.isascii():  # as a response's body has it, which is read as Latin-1
+                raw = word.encode(errors="replace").decode("latin-1")
+                super().learn([raw, json.dumps(word)[1:-1]])
         return spans
+
+
+def _unescaped(secret: str) -> str:
+    """One spelling, whether it stood in a string, in a URL or in the bytes of nested JSON."""
+    with suppress(UnicodeError):
+        secret = secret.encode("latin-1").decode()
+    secret = re.sub(r"(?<!\\)\\++u([0-9a-fA-F]{4})", lambda found: chr(int(found[1], 16)), secret)
+    secret = re.sub(r"\\+", r"\\", secret)
+    for escape, character in zip('nrt/"', '\n\r\t/"', strict=True):
+        secret = secret.replace(f"\\{escape}", character)
+    return unquote(secret.encode("utf-16", "surrogatepass").decode("utf-16", "replace"))
+
+
+@lru_cache(maxsize=4096)
+def _fingerprint(secret: str) -> str:
+    """What could be guessed gets a hash that is slow, and takes 16 MiB for each guess."""
+    import hashlib
+
+    data, salt = secret.encode(), b"streamparse.recording"
+    if len(secret) >= _UNGUESSABLE and is_random(secret):
+        digest = hashlib.sha256(salt + data).digest()
+    else:
+        digest = hashlib.scrypt(data, salt=salt, n=2**14, r=8, p=1)
+    return f"[redacted:{digest.hex()[:12]}]"

@@ -42,7 +42,7 @@ class _Pile(Struct):
 
 
 class Shelf:
-    """Responses with no request, and all of them unless `match`, answer anything, in order.
+    """Unless `match`, or if none of them has a request, responses answer anything, in order.
 
     With `repeat`, the last response to a request answers it from then on. Threads may share it.
     """
@@ -96,16 +96,18 @@ class Shelf:
                 if pile := self._piles.get(matching.key(asked)):
                     break
         with self._lock:
-            spare = self._unmatched[matching.counts_tokens(url)]
-            for candidate in (pile or spare, spare):
-                if candidate.taken < len(candidate.found):
-                    found = candidate.found[candidate.taken]
-                    candidate.taken += not stays(found)
-                    return found
+            candidate = pile if self._piles else self._unmatched[matching.counts_tokens(url)]
+            if candidate and candidate.taken < len(candidate.found):
+                found = candidate.found[candidate.taken]
+                candidate.taken += not stays(found)
+                return found
             if pile and self._repeat:
                 return pile.found[-1]
             recorded = [(each.found[0].number, each.asked) for each in self._piles.values()]
+            unusable = sum(len(each.found) for each in self._unmatched.values()) if recorded else 0
         text = f"the recording has no response for this request (it holds {self._count})"
+        if unusable:
+            text += f". {unusable} response(s) cannot be matched, as the file lacks their requests"
         if pile:
             text += f". It was recorded {len(pile.found)} time(s), and is now made once more."
         elif recorded:
