@@ -136,6 +136,7 @@ def written_text(text, headers=()):
         'password = os.environ["DB_PASSWORD"]; secret = get_secret(name); password: str',
         'DB_PASSWORD=${DB_PASSWORD} PASSWORD="<your password>" PASSWORD=$PW PASSWORD=********',
         'input("Password: ") + f("x"); login(password=password, secret=self.secret)',
+        "if f(password=args.password): password = $this->pw; PASSWORD=get() PASSWORD=conf.pw",
         'The secret: always preheat. {"password": null, "secret": 12345678}',
     ],
 )
@@ -151,6 +152,7 @@ PASSWORDS = [
     ("DB_PASSWORD={}", "hunter2"),
     ("password: {}, ok", "p@ss\\w0rd/\u00e9"),
     ("secret={} ok", "a_" * 100 + "-9!"),  # must not make a search backtrack
+    *(("DB_PASSWORD={}", word) for word in ("my.pass1", "abc(def9!", "MySecretPassword")),
     ("X_TOKEN={}", "a1b2c3d4e5f6a7b8c9"),
 ]
 

@@ -46,9 +46,9 @@ _PASSWORD = r"""(?x)
         (?P<bare>(?:[^\s"'`\\]|\\[^nrt"'\s]|["'`](?=\w)){1,256}+)
     )"""
 _PLACEHOLDER = (
-    r"\$[{(].*|\$[A-Z_][A-Z\d_]*|\$[a-z_]+|[<{\[].*[>}\]]|%\(.*|%\w+%|[\W_xX]+|[~.]*/[a-z.]+/.*"
+    r"\$[{(].*|\$[A-Z_][A-Z\d_]*|\$[a-z_>-]+|[<{\[].*[>}\]]|%\(.*|%\w+%|[\W_xX]+|[~.]*/[a-z.]+/.*"
     r"|[A-Z]+(_[A-Z\d]+)+|(?i:none|null|true|false|string|undefined|required|change_?me)"
-    r"|(?i:[a-z _-]*(passw|secret|your)[a-z _.-]*)"
+    r"|(?i:passw(or)?d|secret|([a-z]+ )*your[a-z _.-]*)"
 )
 _CODE = (
     r"[<{\[(].*|[A-Za-z_][\w.:]*[(\[<].*"
@@ -81,7 +81,7 @@ def labelled(text: str) -> Iterator[Span]:
         ):
             yield found.start("value"), found.start("value") + len(value)
     for found in re.finditer(_PASSWORD, text, re.ASCII):
-        value = found["quoted"] or found["bare"].rstrip(".,;)}]")
+        value = found["quoted"] or found["bare"].rstrip(".,:;)}]")
         if _is_password(value, found):
             start = found.start("quoted" if found["quoted"] else "bare")
             yield start, start + len(value)
@@ -113,7 +113,7 @@ def _is_password(value: str, found: re.Match[str]) -> bool:
         return True
     is_setting = found["label"].isupper() and found["sign"] == "="
     if re.search("[\"']", found["sign"]) or re.fullmatch(_CODE, value):
-        return is_setting and not re.search(r"[.(\[<{]", value)
+        return is_setting and not re.search(r"[(\[](.*[)\]\"']|$)|^\D+\.\D+$", found["bare"])
     is_word = re.fullmatch(
         r"(?i)[*_]*[^\W\d]+([-'][^\W\d]+)*[*_!?:]*|(passw|secret)[a-z]*\d", value
     )
