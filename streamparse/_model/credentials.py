@@ -54,8 +54,9 @@ _CODE = (
     r"[<{\[(].*|[A-Za-z_][\w.:]*[(\[<].*"
     r"|(?=.*(?:[._]|->|::))(?:[A-Za-z_]++\d{0,2}+(?:\??\.|->|::|(?=_)|\Z))++"
 )
+_CURL_USER = r"curl [^\n]{0,300}?(?<= )(?:-u|--user) [^\s:]{1,100}:([^\s\"'\\$<{\[]{4,256})"
 _SHORTEST_PASSWORD = 4
-_LABEL_HINTS = ("key", "secret", "passw", "passph", "auth", "token", "cookie", "bearer", "://")
+_LABEL_HINTS = ("key", "secret", "pass", "auth", "token", "cookie", "bearer", "://", "curl ")
 _PLAIN_PART = r"[A-Z]?[a-z]{1,15}(?:[A-Z][a-z]{2,15}){0,3}\d{0,2}|[A-Z]{1,4}|\d{0,8}|v\d+[a-z]+\d?"
 
 
@@ -77,9 +78,10 @@ def labelled(text: str) -> Iterator[Span]:
         if found["in_url"]:
             yield found.span("in_url")
         elif _is_literal(value := found["value"].rstrip(".")) and (
-            not found["weak"] or is_random(value)  # `SORT_KEY` and `S3_KEY` name no credentials
+            not found["weak"] or is_random(value, 8)  # `SORT_KEY` and `S3_KEY` name no credentials
         ):
             yield found.start("value"), found.start("value") + len(value)
+    yield from (found.span(1) for found in re.finditer(_CURL_USER, text))
     for found in re.finditer(_PASSWORD, text, re.ASCII):
         value = found["quoted"] or found["bare"].rstrip(".,:;)}]")
         if _is_password(value, found):
@@ -100,9 +102,10 @@ def is_token(word: str) -> bool:
     return len(word) >= SHORTEST_SECRET and bool(says_so or not is_plain)
 
 
-def is_random(word: str) -> bool:
+def is_random(word: str, shortest: int = 16) -> bool:
     """Whether it has a long run of letters and digits, as no name has."""
-    return not all(run.isalpha() or run.isdigit() for run in re.findall(r"[^\W_]{16,}", word))
+    runs = re.findall(rf"[^\W_]{{{shortest},}}", word)
+    return not all(run.isalpha() or run.isdigit() for run in runs)
 
 
 def _is_password(value: str, found: re.Match[str]) -> bool:

@@ -136,8 +136,11 @@ class RequestSecrets(Secrets):
     def _clean_words(self, text: str, key: str = "") -> str:
         if len(key) + len(text) < SHORTEST_SECRET:
             return text
+        return self.blank(text, [*self.learn_field(key, text), *self.find(text, is_error=False)])
+
+    def blank(self, text: str, spans: list[Span]) -> str:
         parts, position = [], 0
-        for start, end in merged([*self.learn_field(key, text), *self.find(text, is_error=False)]):
+        for start, end in merged(spans):
             parts += [text[position:start], self.blank_for(text[start:end])]
             position = end
         return "".join(parts) + text[position:]

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
-from ..._model.secrets import blanked
 from .._blanker import Blanker
 from .._items import Chunk, Chunks, ClientResult, End, Head, Item, Prompt, Remark
 from .._secrets import RequestSecrets, clean_headers, clean_url
@@ -29,7 +28,8 @@ def without_secrets(items: Iterable[Item], secrets: RequestSecrets) -> Iterator[
                     for data, at in item.each():
                         if is_json:  # a log's whole message, with the commands that were run
                             text = data.decode("latin-1")
-                            data = blanked(text, secrets.learn_labelled(text)).encode("latin-1")
+                            text = secrets.blank(text, secrets.learn_labelled(text))
+                            data = text.encode("latin-1")
                         yield from _as_items(blanker.feed(Chunk(data, at)))
                 case End():
                     yield from (*_as_items(blanker.flush()), item)
