@@ -294,3 +294,11 @@ def test_aiohttp_meets_errors_breaks_and_stalls(api, path):
     with cassette(recording.DEMO, faults=Fault("stall", event=2)):
         timeout = aiohttp.ClientTimeout(sock_read=60)
         assert asyncio.run(read(timeout=timeout))[1] is aiohttp.SocketTimeoutError
+
+
+def test_a_body_that_cannot_be_matched_is_not_recorded(server, tmp_path):
+    with pytest.raises(recording.MissError, match="not a JSON object"):
+        with recording.cassette(tmp_path / "odd.jsonl", record=True):
+            headers, body = {"anthropic-version": "2023-06-01"}, b'{"temperature":NaN}'
+            httpx.post(f"{server.url}/v1/messages", headers=headers, content=body)
+    assert not server.requests

@@ -13,6 +13,7 @@ import pytest
 import streamparse as sp
 from streamparse import recording
 from streamparse.recording._reading.loader import items
+from streamparse.recording._replaying.chooser import Chooser
 from streamparse.recording._replaying.shelf import Miss, Shelf
 from streamparse.recording._secrets import as_written
 from streamparse.recording._writing import bombs
@@ -153,7 +154,8 @@ PASSWORDS = [
     ("password: {}, ok", "p@ss\\w0rd/\u00e9"),
     ("secret={} ok", "a_" * 100 + "-9!"),  # must not make a search backtrack
     *(("DB_PASSWORD={}", word) for word in ("my.pass1", "abc(def9!", "MySecretPassword")),
-    ("X_TOKEN={}", "a1b2c3d4e5f6a7b8c9"),
+    ("X_TOKEN={}", "abc123def456"),
+    ("curl -s -u admin:{} localhost", "Hunter2Pw99"),
 ]
 
 
@@ -288,3 +290,12 @@ def test_a_recording_is_added_to(cut, tmp_path):
     with pytest.raises(recording.FileFormatError, match="no streamparse recording"):
         Writer(path, append=True)
     assert path.read_bytes() == BODY
+
+
+def test_the_server_gives_no_response_that_lacks_its_request_to_another():
+    asked = {"model": "m", "max_tokens": 9, "messages": [{"role": "user", "content": "Oslo?"}]}
+    other = asked | {"messages": [{"role": "user", "content": "Rome?"}]}
+    (unasked,) = recording.load(w.reply(w.text(0, "Paris")))
+    chooser = Chooser([recording.Response(request=asked), unasked], "match")
+    assert chooser.take("/v1/messages", asked, (), lambda _: False).number == 1
+    assert isinstance(chooser.take("/v1/messages", other, (), lambda _: False), Miss)

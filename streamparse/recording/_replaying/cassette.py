@@ -100,8 +100,10 @@ class Cassette:
             played = self._player.play(replace(call, body=edited(body, self.redact)))
             if not isinstance(played, Miss):
                 return played
-            if self._record:
+            if self._record and call.body is not None:
                 return self._opened()
+            if self._record:  # its response would be written with no request, and answer any
+                played = Miss("the request's body is not a JSON object, so it cannot be recorded")
         except Exception as error:  # a client would take it for a bad connection, and retry
             played = Miss(f"the cassette failed with {error!r}")
         return self._player.refuse(played)

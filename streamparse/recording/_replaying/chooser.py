@@ -24,14 +24,14 @@ class Chooser:
         self._numbers: dict[int, int] = {}
         self._given: set[int] = set()
         self._shelf = Shelf(match=mode != "in-order", repeat=True)
+        self._matches_nothing = mode == "any-request" or not any(map(has_request, responses))
         loose = []
         for response in sorted(responses, key=lambda response: response.is_token_count):
             self._number(response)
-            if mode != "in-order" and (mode == "any-request" or not has_request(response)):
+            if self._matches_nothing and mode != "in-order":
                 loose.append(response)
             else:
                 self._shelf.add(response)
-        self._matches_nothing = len(loose) == len(responses)
         # What answers anything goes by the history, so that clients need not take turns.
         self._history = Matcher([response for response in loose if not response.is_token_count])
         self._count = next((response for response in loose if response.is_token_count), None)
