@@ -1,6 +1,6 @@
 """Each benchmark holds figures against their targets, and all are listed at the end.
 
-With `--benchmark-disable`, every job runs once and no target is checked.
+With `--benchmark-disable`, the first case of each benchmark runs once, and no target is checked.
 """
 
 import compileall
@@ -13,6 +13,14 @@ from streamparse.bench._measuring import interleaved, ratio
 from streamparse.bench._race import machine
 
 LINES = []
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("benchmark_disable"):
+        first = {}
+        for item in items:
+            first.setdefault(item.function, item)
+        items[:] = first.values()
 
 
 @pytest.fixture(scope="session", autouse=True)
