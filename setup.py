@@ -20,6 +20,7 @@ HOT_MODULES = [
 if os.environ.get("STREAMPARSE_COMPILE") == "1":
     from mypyc.build import mypycify
 
-    setup(ext_modules=mypycify(HOT_MODULES, group_name="streamparse._hot"))
+    level = os.environ.get("MYPYC_OPT_LEVEL", "3")
+    setup(ext_modules=mypycify(HOT_MODULES, opt_level=level, group_name="streamparse._hot"))
 else:
     setup()

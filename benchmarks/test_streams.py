@@ -99,13 +99,14 @@ def seconds_for_a_first_result(size):
     return timeit(reading_a_result(size), number=1)
 
 
-def test_a_result_ten_times_as_large(race, figure, monkeypatch):
+def test_a_result_ten_times_as_large(benchmark, race, figure, monkeypatch):
     """glibc reuses freed blocks of up to 32 MB and maps larger ones afresh, so in a loop only the
     large result pays for page faults. The second figure makes both sizes pay."""
-    race(reading_a_result(4_000_000), {"40 MB over 4 MB": (reading_a_result(40_000_000), None)})
+    size, rounds = (40_000, 1) if benchmark.disabled else (4_000_000, 5)
+    race(reading_a_result(size), {"40 MB over 4 MB": (reading_a_result(10 * size), None)})
     monkeypatch.setenv("MALLOC_MMAP_THRESHOLD_", str(128 * 1024))
     with get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
-        seconds = pool.map(seconds_for_a_first_result, [4_000_000, 40_000_000] * 5, chunksize=1)
+        seconds = pool.map(seconds_for_a_first_result, [size, 10 * size] * rounds, chunksize=1)
     figure(
         "the same, both in fresh memory", median(seconds[1::2]) / median(seconds[::2]), at_most=12
     )
