@@ -2,7 +2,7 @@
 
 import re
 from binascii import a2b_base64
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from itertools import chain, repeat
 from typing import Any
@@ -126,9 +126,14 @@ def merged(spans: Iterable[Span]) -> list[Span]:
     return apart
 
 
-def blanked(text: str, spans: Iterable[Span]) -> str:
-    edges = [0, *chain.from_iterable(merged(spans)), len(text)]
-    return BLANK.join(text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True))
+def blanked(
+    text: str, spans: Iterable[Span], blank_for: Callable[[str], str] = lambda secret: BLANK
+) -> str:
+    parts, position = [], 0
+    for start, end in merged(spans):
+        parts += [text[position:start], blank_for(text[start:end])]
+        position = end
+    return "".join(parts) + text[position:]
 
 
 def _spellings(word: str) -> set[str]:

@@ -12,7 +12,7 @@ from .._decoding import strict_json
 from .._model import urls
 from .._model.credentials import SECRET_NAME, SHORTEST_SECRET, Span, is_random, labelled
 from .._model.errors import LimitError
-from .._model.secrets import BLANK, Headers, Secrets, merged
+from .._model.secrets import BLANK, Headers, Secrets, blanked
 from .._model.wire import JSONObject
 
 _ALLOWED_HEADERS = {
@@ -139,11 +139,7 @@ class RequestSecrets(Secrets):
         return self.blank(text, [*self.learn_field(key, text), *self.find(text, is_error=False)])
 
     def blank(self, text: str, spans: list[Span]) -> str:
-        parts, position = [], 0
-        for start, end in merged(spans):
-            parts += [text[position:start], self.blank_for(text[start:end])]
-            position = end
-        return "".join(parts) + text[position:]
+        return blanked(text, spans, self.blank_for)
 
     def learn_field(self, key: str, text: str) -> list[Span]:
         """The labelled values in a string of content, whose key may be the label."""
