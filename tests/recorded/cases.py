@@ -6,7 +6,7 @@ import pytest
 
 from ..paths import RECORDINGS
 
-FOLDERS = sorted(path for path in RECORDINGS.iterdir() if any(path.glob("01.*")))
+FOLDERS = sorted(path for path in RECORDINGS.glob("*") if any(path.glob("01.*")))
 MUST_FAIL = "vercel-spliced-message-start"
 
 
