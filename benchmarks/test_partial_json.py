@@ -9,8 +9,10 @@ import streaming_json_parser_native  # noqa: F401 (so that its absence is an err
 
 import streamparse as sp
 from streamparse.bench._generator import FRAGMENT_SIZES, Generator
+from streamparse.bench._race import machine
 
 G = Generator("partial JSON")
+IS_COMPILED = machine()["build"] == "compiled"
 
 
 def ours(fragments):
@@ -87,7 +89,7 @@ def test_400_small_objects(race):
     )
     peers = {
         "jsonriver": (job(with_jsonriver), 6),
-        "streaming-json-parser": (job(with_native), None),
+        "streaming-json-parser": (job(with_native), 1 if IS_COMPILED else None),
     }
     race(job(ours), peers | {"ours, with snapshots": (job(ours_with_snapshots), None)}, count)
 

@@ -1,4 +1,5 @@
 import json
+from itertools import combinations
 
 import pytest
 from hypothesis import given, settings
@@ -65,6 +66,33 @@ def test_every_beginning_of_a_valid_text_is_unfinished(value):
 )
 def test_invalid_text_is_told_with_its_offset(text, offset):
     assert read_partial(list(text))[2] == read_partial([text])[2] == (False, offset)
+
+
+@pytest.mark.parametrize(
+    "inside",
+    [r"a\\", r"a\\u00e9", r"\\\"\\\\", r"\u0416\u0436\n", r"é\ud83d\ude00\ud83d", r"a\u12", r"\ux"],
+)
+def test_escapes_cut_in_any_two_places(inside):
+    text = f'{{"{inside}": ["{inside}", "b"]}}'
+    for first, second in combinations(range(len(text)), 2):
+        fragments = [text[:first], text[first:second], text[second:]]
+        check_partial_json_agrees_with_a_whole_parse(fragments)
+
+
+@pytest.mark.parametrize("fragment", [r'a\u12"', r"a\u1x", r"a\u 1", "a\\u1\\"])
+def test_a_bad_escape_is_not_held_back(fragment):
+    parser = sp.PartialJSON()
+    parser.feed('"')
+    assert [event.text for event in parser.feed(fragment)] == ["a"]
+    assert parser.error and not parser.error.unfinished
+
+
+def test_nothing_is_reported_once_finish_has_raised():
+    parser = sp.PartialJSON()
+    parser.feed('"a')
+    with pytest.raises(sp.JSONError):
+        parser.finish()
+    assert (parser.feed("b"), parser.value) == ([], "a")
 
 
 def test_halves_and_numbers_are_held_back():
