@@ -3,7 +3,7 @@
 from itertools import groupby
 
 from ..ui._svg import bar, label, picture
-from ._race import Report
+from ._report import Report
 
 _COLOURS = ("#0072b2", "#d55e00", "#e69f00", "#009e73", "#cc79a7", "#56b4e9")
 _LEFT, _PANEL, _BAR, _ROOM_FOR_LABEL = 130, 360, 14, 70
@@ -16,15 +16,18 @@ def chart(report: Report) -> str:
     shapes = [
         label(10, 22, "Time taken, as a multiple of the first ranked (shorter is better)", "bold")
     ]
-    x = 10.0
+    x, top = 10.0, 35
     for name in names:
-        shapes += [bar(x, 35, 12, colours[name]), label(x + 17, 45, name)]
-        x += 40 + 7 * len(name)
+        room = 40 + 7 * len(name[-60:])
+        if x + room > _LEFT + 2 * _PANEL:
+            x, top = 10, top + 18
+        shapes += [bar(x, top, 12, colours[name]), label(x + 17, top + 10, name[-60:])]
+        x += room
     shapes += [
-        label(_LEFT, 72, "one event per chunk", "bold"),
-        label(_LEFT + _PANEL, 72, "64 KiB chunks", "bold"),
+        label(_LEFT, top + 37, "one event per chunk", "bold"),
+        label(_LEFT + _PANEL, top + 37, "64 KiB chunks", "bold"),
     ]
-    top = 82
+    top += 47
     for workload, results in groupby(report.results, key=lambda result: result.workload):
         shapes.append(label(10, top + 11, workload[-17:]))
         for result in results:
@@ -33,7 +36,11 @@ def chart(report: Report) -> str:
             width = (
                 result.ratio.median / longest * (_PANEL - _ROOM_FOR_LABEL) if result.ratio else 0
             )
-            figure = f"{result.ratio.median:.1f}×" if result.ratio else "not ranked"
+            figure = (
+                f"{result.ratio.median:.{1 + (result.ratio.median < 1)}f}×"
+                if result.ratio
+                else "not ranked"
+            )
             shapes += [
                 bar(x, y, width, colours[result.contestant]),
                 label(x + width + 4, y + 10, figure),

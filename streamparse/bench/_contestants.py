@@ -1,7 +1,7 @@
 """The built-in contestants. Each reads the same chunks from an in-memory HTTP response."""
 
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import AsyncIterable, Awaitable, Callable, Iterable
 from functools import partial
 from operator import attrgetter
 from typing import Any, TypeAlias
@@ -17,6 +17,8 @@ from .._transport.parse import parse
 OnEvent: TypeAlias = Callable[[Any], object]
 Contestant: TypeAlias = Callable[[Iterable[bytes], OnEvent], JSONObject]
 """Takes one response's chunks and a callback for each event, and returns the final message."""
+AsyncContestant: TypeAlias = Callable[[AsyncIterable[bytes], OnEvent], Awaitable[JSONObject]]
+"""The same as an async function, whose chunks come by `async for`. It runs on asyncio."""
 
 _HEADERS = {"content-type": "text/event-stream; charset=utf-8"}
 
@@ -24,12 +26,15 @@ _HEADERS = {"content-type": "text/event-stream; charset=utf-8"}
 def built_in() -> dict[str, Contestant]:
     """By name. The first is the one that ratios are taken against."""
     orjson = require("orjson", "bench", "comparing parsers")
-    return {
+    contestants: dict[str, Contestant] = {
         "streamparse": with_streamparse,
         "anthropic": _with_sdk(),
         "httpx-sse + json": partial(_with_httpx_sse, json.loads),
         "httpx-sse + orjson": partial(_with_httpx_sse, orjson.loads),
     }
+    for contestant in contestants.values():
+        vars(contestant)["makes_response"] = True
+    return contestants
 
 
 def response_of(chunks: Any, library: Any = httpx) -> Any:

@@ -3,6 +3,7 @@
 import gc
 import tracemalloc
 from collections.abc import Callable, Iterator
+from functools import partial
 from statistics import median
 from time import perf_counter
 
@@ -11,9 +12,13 @@ from msgspec import Struct
 from ._contestants import Contestant
 
 Job = Callable[[], object]
+Timer = Callable[[int], float]
+"""Does a job so many times, and gives the seconds for one."""
 
 
 class Spread(Struct, frozen=True):
+    """A ratio over the rounds."""
+
     median: float
     lowest: float
     highest: float
@@ -22,12 +27,20 @@ class Spread(Struct, frozen=True):
 def interleaved(
     jobs: dict[str, Job], rounds: int, sample_seconds: float = 0.02
 ) -> dict[str, list[float]]:
-    """Seconds for one run of each job, in each round. Taking turns spreads noise over them all."""
-    repeats = {name: max(round(sample_seconds / _seconds(job, 1)), 1) for name, job in jobs.items()}
-    times: dict[str, list[float]] = {name: [] for name in jobs}
+    """Seconds for one run of each job, in each round."""
+    timers: dict[str, Timer] = {name: partial(_seconds, job) for name, job in jobs.items()}
+    return in_turns(timers, rounds, sample_seconds)
+
+
+def in_turns(
+    timers: dict[str, Timer], rounds: int, sample_seconds: float = 0.02
+) -> dict[str, list[float]]:
+    """Taking turns spreads noise over them all."""
+    repeats = {name: max(round(sample_seconds / timer(1)), 1) for name, timer in timers.items()}
+    times: dict[str, list[float]] = {name: [] for name in timers}
     for number in range(rounds):
-        for name in list(jobs)[:: -1 if number % 2 else 1]:
-            times[name].append(_seconds(jobs[name], repeats[name]))
+        for name in list(timers)[:: -1 if number % 2 else 1]:
+            times[name].append(timers[name](repeats[name]))
     return times
 
 
@@ -40,28 +53,25 @@ def ratio(times: list[float], baseline: list[float]) -> Spread:
 def reading(contestant: Contestant, responses: list[list[bytes]]) -> Job:
     def read() -> None:
         for chunks in responses:
-            contestant(chunks, _ignore)
+            contestant(chunks, ignore)
 
     return read
 
 
-def latencies(contestant: Contestant, responses: list[list[bytes]]) -> list[float]:
-    """For each event, the seconds since the contestant was handed its latest chunk. Sorted."""
-    handed_at, waits = 0.0, list[float]()
+class Stopwatch:
+    """For each event, the seconds since the contestant was handed its latest chunk."""
 
-    def stamped(chunks: list[bytes]) -> Iterator[bytes]:
-        nonlocal handed_at
+    def __init__(self) -> None:
+        self.waits: list[float] = []
+        self._handed_at = perf_counter()
+
+    def stamped(self, chunks: list[bytes]) -> Iterator[bytes]:
         for chunk in chunks:
-            handed_at = perf_counter()
+            self._handed_at = perf_counter()
             yield chunk
 
-    def note(event: object) -> None:
-        waits.append(perf_counter() - handed_at)
-
-    for chunks in responses:
-        handed_at = perf_counter()
-        contestant(stamped(chunks), note)
-    return sorted(waits)
+    def note(self, event: object) -> None:
+        self.waits.append(perf_counter() - self._handed_at)
 
 
 def peak_bytes(job: Job) -> int:
@@ -74,12 +84,16 @@ def peak_bytes(job: Job) -> int:
         tracemalloc.stop()
 
 
+def collect_garbage() -> None:
+    gc.collect(1)  # so that no job pays for another's
+
+
 def _seconds(job: Job, repeats: int) -> float:
-    gc.collect(1)  # so that no job pays for another's garbage
+    collect_garbage()
     began = perf_counter()
     for _ in range(repeats):
         job()
     return (perf_counter() - began) / repeats
 
 
-_ignore = id  # the cheapest call there is
+ignore = id  # the cheapest call there is

@@ -1,67 +1,57 @@
 """A whole comparison: check first, then time those that are right."""
 
+import math
 import os
 import platform
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import ExitStack, closing
 from importlib import metadata
 from pathlib import Path
 from statistics import median
 
-from msgspec import Struct
+from msgspec.structs import replace
 
 from .._assembly import response
-from . import _checking, _measuring
-from ._contestants import Contestant
-from ._measuring import Spread
-from ._workloads import TIMED_CHUNKINGS, Workload, awkward, by_event
+from . import _awkward, _checking, _measuring, _suite
+from ._agreement import Agreement
+from ._command import Command, CommandRunner
+from ._contestants import AsyncContestant, Contestant
+from ._function import FunctionRunner
+from ._report import Mark, Report, Result, Score
+from ._runner import TIMEOUT, Breakdown, Responses, Runner
+from ._workloads import TIMED_CHUNKINGS, Workload, by_event
 
 _PACKAGES = ("streamparse-sse", "msgspec", "anthropic", "httpx", "httpx-sse", "orjson")
 
 
-class Result(Struct, kw_only=True):
-    workload: str
-    chunking: str
-    contestant: str
-    fault: str | None = None
-    """Why it is wrong, or on a user's file, how it disagrees."""
-    ns_per_event: float | None = None
-    mb_per_second: float | None = None
-    median_latency_us: float | None = None
-    p99_latency_us: float | None = None
-    peak_bytes: int | None = None
-    ratio: Spread | None = None
-    """Its time over that of the first contestant that was timed."""
-
-
-class Report(Struct):
-    machine: dict[str, str]
-    rounds: int
-    awkward: dict[str, dict[str, str | None]]
-    """For each awkward stream, what each contestant gets wrong."""
-    results: list[Result]
-
-
 def compare(
-    contestants: dict[str, Contestant],
-    workloads: list[Workload],
+    contestants: Mapping[str, Contestant | AsyncContestant | Command],
+    workloads: Iterable[Workload],
     rounds: int = 5,
     on_progress: Callable[[str], None] = lambda workload: None,
+    *,
+    timeout: float = TIMEOUT,
+    profile: bool = True,
 ) -> Report:
-    streams = awkward()
-    checked = {
-        s.name: {name: _checking.fault(c, s) for name, c in contestants.items()} for s in streams
-    }
-    for name in contestants:
-        # Raising on a cut stream is to the credit only of one that reads some whole stream.
-        if all(checked[s.name][name] for s in streams if s.expected != [None]):
-            for faults in checked.values():
-                faults[name] = faults[name] or "raises on whole streams too"
-    results: list[Result] = []
-    for workload in workloads:
-        on_progress(workload.name)
-        results += _race(contestants, workload, rounds)
-    return Report(machine(), rounds, checked, results)
+    """Check the contestants on the awkward streams, then check and time them on each workload.
+
+    One that gives no answer in `timeout` seconds, and as many again for each megabyte, counts as
+    hung. Without `profile`, latency and memory are not measured, which saves half the time.
+    """
+    with ExitStack() as stack:
+        runners = {
+            name: stack.enter_context(closing(_runner(contestant, timeout)))
+            for name, contestant in contestants.items()
+        }
+        cases = _awkward.cases()
+        faults = {name: _suite.faults(runner, cases) for name, runner in runners.items()}
+        results: list[Result] = []
+        for workload in workloads:
+            on_progress(workload.name)
+            results += _race(runners, workload, rounds, profile)
+    awkward = {case: {name: faults[name][case] for name in runners} for case in cases}
+    return Report(machine(), rounds, awkward, results)
 
 
 def machine() -> dict[str, str]:
@@ -76,43 +66,86 @@ def machine() -> dict[str, str]:
     return about | {name: metadata.version(name) for name in _PACKAGES}
 
 
-def _race(contestants: dict[str, Contestant], workload: Workload, rounds: int) -> Iterator[Result]:
-    faults: dict[str, str | None] = {}
+def _runner(contestant: Contestant | AsyncContestant | Command, timeout: float) -> Runner:
+    if isinstance(contestant, Command):
+        return CommandRunner(contestant, timeout)
+    return FunctionRunner(contestant, timeout)
+
+
+def _race(
+    runners: dict[str, Runner], workload: Workload, rounds: int, profile: bool
+) -> list[Result]:
+    remarks: dict[str, str] = {}
     if workload.expected is None:
-        bodies, timed = [], contestants
-        for number, body in enumerate(workload.bodies, 1):
-            differences, readers = _checking.disagreement(contestants, body)
-            faults = {
-                name: f"on response {number}, {why}" for name, why in differences.items()
-            } | faults
-            if 2 * len(readers) > len(contestants):  # one that most refuse is no test of speed
-                bodies.append(body)
-                timed = {name: c for name, c in timed.items() if name in readers}
-        workload, timed = Workload(workload.name, bodies), timed if bodies else {}
+        found = Agreement(runners, workload)
+        scores, bodies, readers = found.scores, found.bodies, found.readers
+        remarks = {name: "raises on this file" for name in runners if name not in readers}
+        if not bodies:
+            remarks = dict.fromkeys(runners, "most contestants raise on all of this file")
+        remarks |= found.remarks
     else:
-        faults = {name: _checking.fault(c, workload) for name, c in contestants.items()}
-        timed = {name: c for name, c in contestants.items() if not faults[name]}
-    events = sum(len(by_event(body)) for body in workload.bodies)
-    size = sum(map(len, workload.bodies))
+        scores = {name: _checking.score(runner, workload) for name, runner in runners.items()}
+        pairs = zip(workload.bodies, workload.expected, strict=True)
+        bodies, readers = [body for body, message in pairs if message], set(runners)
+    ranked = {n: r for n, r in runners.items() if bodies and n in readers and _is_ranked(scores[n])}
+
+    results: list[Result] = []
     for chunking, cut in TIMED_CHUNKINGS.items():
-        responses = [cut(body) for body in workload.bodies]
-        jobs = {name: _measuring.reading(c, responses) for name, c in timed.items()}
-        times = _measuring.interleaved(jobs, rounds)
-        for name in contestants:
-            result = Result(
-                workload=workload.name, chunking=chunking, contestant=name, fault=faults.get(name)
-            )
-            if name in timed:
-                seconds = median(times[name])
-                result.ns_per_event, result.mb_per_second = (
-                    seconds / events * 1e9,
-                    size / seconds / 1e6,
-                )
-                result.ratio = _measuring.ratio(times[name], times[next(iter(timed))])
-                result.peak_bytes = _measuring.peak_bytes(jobs[name])
-                if waits := _measuring.latencies(timed[name], responses):
-                    result.median_latency_us = median(waits) * 1e6
-                    result.p99_latency_us = waits[len(waits) * 99 // 100] * 1e6
-            elif result.fault is None:
-                result.fault = "raises on this file"
-            yield result
+        heat = _Heat(ranked, [cut(body) for body in bodies], rounds, profile)
+        for name, why in heat.breakdowns.items():
+            scores[name] = replace(scores[name], content=Mark("wrong", f"while timed, {why}"))
+            del ranked[name]
+        for name, score in scores.items():
+            result = Result(workload=workload.name, chunking=chunking, contestant=name, score=score)
+            results.append(heat.filled(result) if name in ranked else result)
+    for result in results:
+        result.score = scores[result.contestant]
+        result.fault = result.score.failure or remarks.get(result.contestant)
+    return results
+
+
+def _is_ranked(score: Score) -> bool:
+    return score.content.verdict != "wrong" and score.liveness.verdict == "right"
+
+
+class _Heat:
+    """The figures for one workload, cut one way."""
+
+    def __init__(
+        self, runners: dict[str, Runner], responses: Responses, rounds: int, profile: bool
+    ) -> None:
+        self.breakdowns: dict[str, Breakdown] = {}
+        self._responses = responses
+        self._profiles: dict[str, tuple[list[float], int | None]] = {}
+        timers = {}
+        for name, runner in runners.items():
+            try:
+                timers[name] = self._forgiving(name, runner.timer(responses))
+                self._profiles[name] = runner.profile(responses) if profile else ([], None)
+            except Breakdown as breakdown:
+                self.breakdowns[name] = breakdown
+        times = _measuring.in_turns(timers, rounds)
+        self._times = {name: each for name, each in times.items() if name not in self.breakdowns}
+
+    def filled(self, result: Result) -> Result:
+        times, bodies = self._times[result.contestant], list(map(b"".join, self._responses))
+        result.ns_per_event = median(times) / sum(len(by_event(body)) for body in bodies) * 1e9
+        result.mb_per_second = sum(map(len, bodies)) / median(times) / 1e6
+        result.ratio = _measuring.ratio(times, next(iter(self._times.values())))
+        waits, result.peak_bytes = self._profiles[result.contestant]
+        if waits:
+            result.median_latency_us = median(waits) * 1e6
+            result.p99_latency_us = waits[len(waits) * 99 // 100] * 1e6
+        return result
+
+    def _forgiving(self, name: str, timer: _measuring.Timer) -> _measuring.Timer:
+        """One contestant's breakdown does not end the others' rounds."""
+
+        def timed(repeats: int) -> float:
+            try:
+                return math.inf if name in self.breakdowns else timer(repeats)
+            except Breakdown as breakdown:
+                self.breakdowns[name] = breakdown
+                return math.inf
+
+        return timed

@@ -17,8 +17,12 @@ Chunking = Callable[[bytes], list[bytes]]
 
 
 class Workload(Struct, frozen=True):
+    """Responses that are checked and timed together."""
+
     name: str
+    """What the report calls it."""
     bodies: list[bytes]
+    """The event stream of each response."""
     expected: list[JSONObject | None] | None = None
     """Each body's message, or None where raising is right. Not known for a user's file."""
 
@@ -41,6 +45,34 @@ def at_random(body: bytes) -> list[bytes]:
 TIMED_CHUNKINGS: dict[str, Chunking] = {"live": by_event, "bulk": by_size}
 CHECKED_CHUNKINGS: dict[str, Chunking] = {**TIMED_CHUNKINGS, "random": at_random}
 
+
+def _typical(g: Generator) -> list[list[JSONObject]]:
+    """The commonest shapes in recordings of the API, with 11 events at the median."""
+
+    def call(length: int) -> JSONObject:
+        return g.call("lookup", query=g.prose(length)) | {"caller": {"type": "direct"}}
+
+    return [
+        *([g.text(length)] for length in (4, 12, 20, 30, 40, 50, 60, 70, 80, 100, 130, 250, 600)),
+        *([call(length)] for length in (2, 4, 8, 12, 20)),
+        *([g.thinking(length), g.text(length // 2)] for length in (40, 120, 300)),
+        *([g.text(length), call(12)] for length in (30, 60, 90)),
+        [call(8), call(8)],
+    ]
+
+
+def long_contents(g: Generator, scale: int = 1) -> list[list[JSONObject]]:
+    """Long text, then a long tool input."""
+    text = g.text(40_000 * scale)
+    return [[text, g.call("write_file", path="a.py", content=g.code(24_000 * scale))]]
+
+
+# What today's API adds to each `message_start`. It counts only where responses are short.
+_FULL_USAGE = {
+    "cache_creation": {"ephemeral_5m_input_tokens": 0, "ephemeral_1h_input_tokens": 0},
+    "inference_geo": "not_available",
+}
+
 _CONTENTS: dict[str, Callable[[Generator], list[list[JSONObject]]]] = {
     "short-chat": lambda g: [[g.text(250)] for _ in range(8)],
     "long-text": lambda g: [[g.text(40_000)]],
@@ -54,11 +86,18 @@ _CONTENTS: dict[str, Callable[[Generator], list[list[JSONObject]]]] = {
         [g.text(60), g.call("lookup", query=g.prose(40))] for _ in range(20)
     ],
     "non-latin": lambda g: [[g.text(16_000, NON_LATIN)]],
+    "typical": _typical,
+    "long": long_contents,
 }
 
 
 def synthetic(seed: int = 0) -> list[Workload]:
-    return [generated(name, contents, seed) for name, contents in _CONTENTS.items()]
+    """The generated workloads, whose messages are known. The same seed gives the same bytes."""
+    return [named(name, seed) for name in _CONTENTS]
+
+
+def named(name: str, seed: int = 0) -> Workload:
+    return generated(name, _CONTENTS[name], seed)
 
 
 def generated(
@@ -66,10 +105,13 @@ def generated(
 ) -> Workload:
     generator = Generator((name, seed))
     messages = [generator.message(*content) for content in contents(generator)]
+    if contents is _typical:
+        messages = [message | {"usage": message["usage"] | _FULL_USAGE} for message in messages]
     return Workload(name, [generator.body(message) for message in messages], [*messages])
 
 
 def from_file(file: File, name: str) -> Workload:
+    """The responses of a file, in any format that `recording.load` reads."""
     return Workload(name, [as_asked(response, streamed=True).body for response in load(file)])
 
 
@@ -86,39 +128,3 @@ DIALECTS: dict[str, Callable[[bytes], bytes]] = {
     "spaced JSON": _respelled,
     "reordered JSON": lambda body: _respelled(body, sort_keys=True),
 }
-
-
-def awkward(seed: int = 0) -> list[Workload]:
-    """Small streams that are legal, or that gateways send, and that parsers get wrong."""
-    g = Generator(("awkward", seed))
-    plain = g.message(
-        {"type": "text", "text": "a\u2028b 😀 " + g.prose(60)}, g.call("f", q=g.prose(40))
-    )
-    body, events = g.body(plain), list(g.events(plain))
-
-    split = g.message({"type": "text", "text": "😀"})
-    *before, delta, stop, end, last = g.events(split)
-    halves = [delta | {"delta": {"type": "text_delta", "text": half}} for half in "\ud83d\ude00"]
-    split_body = b"".join(
-        g.frame(e, ensure_ascii=True) for e in [*before, *halves, stop, end, last]
-    )
-
-    mcp = g.message(g.call("find", q=g.prose(40)) | {"type": "mcp_tool_use", "server_name": "docs"})
-    prefilled = g.message(g.call("f", q=1))
-    overload = {"type": "error", "error": {"type": "overloaded_error", "message": "Overloaded"}}
-    opening = b"".join(map(g.frame, events[:4]))
-    cases: dict[str, tuple[bytes, JSONObject | None]] = {
-        **{name: (respell(body), plain) for name, respell in DIALECTS.items()},
-        "BOM and comments": (b"\xef\xbb\xbf" + body.replace(b"\n\n", b"\n\n: alive\n\n"), plain),
-        "split surrogate pair": (split_body, split),
-        "MCP call, no beta API": (g.body(mcp), mcp),
-        "prefilled call": (
-            g.frame({"type": "message_start", "message": prefilled}) + g.frame(last),
-            prefilled,
-        ),
-        "cut in text": (opening, None),
-        "cut in a tool input": (b"".join(map(g.frame, events[:-5])), None),
-        "error in mid-stream": (opening + g.frame(overload), None),
-        "spliced generations": (opening + g.body(g.message(g.text(40))), None),
-    }
-    return [Workload(name, [body], [message]) for name, (body, message) in cases.items()]

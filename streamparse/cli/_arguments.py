@@ -97,14 +97,32 @@ def build_parser() -> ArgumentParser:
 
     sub = command("bench", "._bench", "check parsers, then compare their speed", "*")
     sub.add_argument(
-        "--parser", action="append", default=[], metavar="MODULE:FUNCTION", help="add your own"
+        "--parser",
+        action="append",
+        default=[],
+        metavar="MODULE:FUNCTION",
+        help="add a Python function, plain or async",
+    )
+    sub.add_argument(
+        "--command",
+        action="append",
+        default=[],
+        metavar="CMD",
+        help="add a program in any language; docs/bench.md has the protocol",
     )
     sub.add_argument(
         "--workload",
         action="append",
         metavar="NAME",
-        help="short-chat, long-text, thinking, tool-input, search, large-result, many-responses or "
-        "non-latin",
+        help="typical, long, short-chat, long-text, thinking, tool-input, search, large-result, "
+        "many-responses or non-latin (default: all)",
+    )
+    sub.add_argument(
+        "--timeout",
+        type=_count,
+        default=10,
+        metavar="SECONDS",
+        help="until a contestant counts as hung (default: %(default)s)",
     )
     sub.add_argument("--rounds", type=_count, default=5, metavar="N", help="default: %(default)s")
     sub.add_argument("--seed", type=int, default=0, help="for the synthetic workloads")

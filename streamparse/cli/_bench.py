@@ -2,9 +2,11 @@
 
 import sys
 from argparse import Namespace
+from contextlib import redirect_stdout
 from itertools import groupby
 from pathlib import Path
 from pkgutil import resolve_name
+from typing import Any
 
 import msgspec
 from rich import box
@@ -14,7 +16,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from .._model.errors import StreamError
-from ..bench import Report, Result, built_in, compare, from_file, synthetic
+from ..bench import Command, Mark, Report, Result, built_in, compare, from_file, synthetic
 from ..bench._chart import chart
 from ..ui._text import printable
 from ._output import complain, write_json
@@ -34,30 +36,39 @@ def bench(arguments: Namespace) -> int:
             complain(min(unknown), f"no such workload; there are {', '.join(known)}")
             return 1
         workloads += [known[name] for name in arguments.workload or known]
-    contestants = built_in()
+    contestants: dict[str, Any] = built_in()
+    # The peers are here to be compared with. Their failures are not the user's.
+    answerable = dict.fromkeys([next(iter(contestants)), *arguments.parser, *arguments.command])
     sys.path.insert(0, "")  # as `python -m` does, so that a module in this folder is found
     for name in arguments.parser:
         try:
-            contestants[name] = resolve_name(name)
+            with redirect_stdout(sys.stderr):
+                contestants[name] = resolve_name(name)
             if not callable(contestants[name]):
                 raise TypeError("it is no function")
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             complain(name, f"cannot be loaded as MODULE:FUNCTION: {error}")
             return 1
+    contestants |= {line: Command(line) for line in arguments.command}
 
-    # No thread of rich's may run while contestants are timed.
-    with Progress(
-        console=Console(stderr=True),
-        transient=True,
-        auto_refresh=False,
-        disable=not sys.stderr.isatty(),
-    ) as bar:
+    # No thread of rich's may run while contestants are timed, and what they print is no report.
+    with (
+        redirect_stdout(sys.stderr),
+        Progress(
+            console=Console(stderr=True),
+            transient=True,
+            auto_refresh=False,
+            redirect_stdout=False,
+            disable=not sys.stderr.isatty(),
+        ) as bar,
+    ):
         task = bar.add_task("Checking", total=len(workloads) + 1)
         report = compare(
             contestants,
             workloads,
             arguments.rounds,
             lambda _: bar.update(task, description="Timing", advance=1, refresh=True),
+            timeout=arguments.timeout,
         )
     if arguments.json:
         write_json(msgspec.json.encode(report) + b"\n")
@@ -65,7 +76,16 @@ def bench(arguments: Namespace) -> int:
         _print_report(report, Console(width=None if sys.stdout.isatty() else 120, highlight=False))
     if arguments.chart:
         Path(arguments.chart).write_text(chart(report), encoding="utf-8")
-    return 0
+    failed = {name: found for name in answerable if (found := report.failures(name))}
+    for name, failures in failed.items():
+        where, why = next(iter(failures.items()))
+        more = f", and {len(failures) - 1} more" if len(failures) > 1 else ""
+        complain(name, f"failed on {where!r}{more}: {why}")
+    return 1 if failed else 0
+
+
+_FIGURES = ("ns per\nevent", "MB/s", "latency µs\nmedian/p99", "peak\nKB", "time ratio\n(range)")
+_STYLES = {"right": "green", "partial": "yellow", "wrong": "red", "unknown": "dim"}
 
 
 def _print_report(report: Report, console: Console) -> None:
@@ -75,42 +95,61 @@ def _print_report(report: Report, console: Console) -> None:
     say(", ".join(f"{name} {version}" for name, version in report.machine.items()), "dim")
     say("\nAwkward streams", "bold")
     for name in next(iter(report.awkward.values())):
-        faults = {stream: found[name] for stream, found in report.awkward.items() if found[name]}
-        say(f"{name}: {len(report.awkward) - len(faults)} of {len(report.awkward)} right")
-        for stream, fault in faults.items():
-            say(f"    {stream}: {fault}", "red")
-    headings = (
-        "ns per\nevent",
-        "MB/s",
-        "latency µs\nmedian/p99",
-        "peak\nKB",
-        "time ratio\n(range)",
-    )
-    for (workload, chunking), group in groupby(report.results, lambda r: (r.workload, r.chunking)):
+        streams: dict[str, list[str]] = {}
+        for stream, faults in report.awkward.items():
+            if fault := faults[name]:
+                streams.setdefault(fault, []).append(stream)
+        points = len(report.awkward) - sum(map(len, streams.values()))
+        say(f"{name}: {points} of {len(report.awkward)} right")
+        for fault, names in streams.items():
+            more = f" and {len(names) - 3} more" if len(names) > 3 else ""
+            say(f"    {'; '.join(names[:3])}{more}: {fault}", "red")
+
+    for workload, group in groupby(report.results, lambda result: result.workload):
         results = list(group)
-        table = Table(
-            "",
-            *[Column(text, justify="right") for text in headings],
-            box=box.SIMPLE_HEAD,
-            show_edge=False,
-        )
-        for result in results:
-            table.add_row(Text(printable(result.contestant)), *_figures(result))
-        say(f"\n{workload}, {chunking} chunks", "bold")
-        console.print(table)
-        for result in results:
-            if result.fault:
-                say(f"{result.contestant}: {result.fault}", "red")
+        each = {result.contestant: result for result in results}
+        table = _table("content", "other fields", "liveness")
+        for name, result in each.items():
+            marks = _marks(result).values()
+            verdicts = [Text(mark.verdict, _STYLES[mark.verdict]) for mark in marks]
+            table.add_row(Text(printable(name)), *verdicts)
+        if all(mark.verdict == "right" for r in results for mark in _marks(r).values()):
+            say(f"\n{workload}: content, other fields and liveness are right for all", "bold")
+        else:
+            say(f"\n{workload}", "bold")
+            console.print(table)
+        for name, result in each.items():
+            for aspect, mark in _marks(result).items():
+                if mark.verdict in ("wrong", "partial"):
+                    say(f"{name}: {aspect}: {mark.detail}", _STYLES[mark.verdict])
+            if result.fault and not result.score.failure:
+                say(f"{name}: {result.fault}", "yellow")
+        for chunking, rows in groupby(results, lambda result: result.chunking):
+            table = _table(*_FIGURES)
+            for result in rows:
+                table.add_row(Text(printable(result.contestant)), *_figures(result))
+            say(f"\n{workload}, {chunking} chunks", "bold")
+            console.print(table)
+
+
+def _marks(result: Result) -> dict[str, Mark]:
+    return msgspec.structs.asdict(result.score)
+
+
+def _table(*headings: str) -> Table:
+    columns = [Column(text, justify="right") for text in headings]
+    return Table(Column(overflow="fold"), *columns, box=box.SIMPLE_HEAD, show_edge=False)
 
 
 def _figures(result: Result) -> list[str]:
     if (ratio := result.ratio) is None:
         return ["not ranked"]
     waits = result.median_latency_us, result.p99_latency_us
+    form = ".2f" if ratio.median < 1 else ".1f"
     return [
         f"{result.ns_per_event:,.0f}",
         f"{result.mb_per_second:,.1f}",
         "/".join("-" if wait is None else f"{wait:,.1f}" for wait in waits),
-        f"{(result.peak_bytes or 0) / 1000:,.0f}",
-        f"{ratio.median:.1f} ({ratio.lowest:.1f}-{ratio.highest:.1f})",
+        "-" if result.peak_bytes is None else f"{result.peak_bytes / 1000:,.0f}",
+        f"{ratio.median:{form}} ({ratio.lowest:{form}}-{ratio.highest:{form}})",
     ]

@@ -1,0 +1,1 @@
+"""The scoreboard: `python -m scoreboard` rewrites docs/scoreboard.md and its chart."""
