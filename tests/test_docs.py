@@ -6,7 +6,7 @@ import re
 import pytest
 
 import streamparse
-from streamparse import bench, chat, recording, ui
+from streamparse import bench, chat, lint, recording, ui
 
 from .paths import ROOT
 from .processes import serving
@@ -37,7 +37,7 @@ def test_examples(page, demo_url, tmp_path, monkeypatch):
             names[name](*arguments)
 
 
-@pytest.mark.parametrize("module", [streamparse, recording, ui, chat, bench])
+@pytest.mark.parametrize("module", [streamparse, recording, ui, chat, bench, lint])
 def test_every_public_name_is_documented(module):
     text = "".join(page.read_text("utf-8") for page in PAGES)
     assert [name for name in module.__all__ if not re.search(rf"[`.]{name}\b", text)] == []

@@ -65,6 +65,12 @@ def build_parser() -> ArgumentParser:
     sub.add_argument("request", metavar="REQUEST.json", help="- is standard input")
     sub.add_argument("--zdr", action="store_true", help="also check Zero Data Retention")
 
+    sub = command("lint", "._lint", "find where a server's responses depart from the protocol")
+    sub.add_argument(
+        "files", nargs="+", metavar="FILE", help="responses in any format; - is standard input"
+    )
+    sub.add_argument("--json", action="store_true", help="print one JSON object per finding")
+
     sub = command("record", "._replaying", "record standard input, and pass it through")
     sub.add_argument("out", metavar="OUT")
     sub.add_argument("--overwrite", action="store_true")

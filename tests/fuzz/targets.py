@@ -1,12 +1,18 @@
 """What the fuzzers check for any bytes, and the inputs that they start from."""
 
 import json
+import re
 
+import msgspec
+
+from streamparse import Parser
+from streamparse.lint import lint as findings_in
 from streamparse.recording import DEMO
 
 from .. import oracles, test_loader
 from .. import wire as w
 from ..core.test_sse import RULES, by_the_standard, decode
+from ..lint.mistakes import MISTAKES, Reply
 from ..paths import CASES, FIXTURES
 
 
@@ -27,6 +33,15 @@ def paths(data):
 def partial_json(data):
     fragments = w.at_random(data.decode(errors="surrogateescape"), len(data), most=6)
     oracles.check_partial_json_agrees_with_a_whole_parse(fragments)
+
+
+def lint(data):
+    """It never raises, prints nothing unsafe, and passes no stream that the parser refuses."""
+    as_sent = findings_in(Reply(data).response())
+    for finding in [*findings_in(in_pieces(data)), *as_sent]:
+        assert len(str(finding)) < 5000 and not re.search(r"[\0-\x1f\x7f-\x9f]", finding.detail)
+        msgspec.json.encode(finding)
+    assert as_sent or w.Outcome([[data]], Parser()).error is None
 
 
 _REQUEST = {"method": "POST", "url": "https://api.example/v1/messages"}
@@ -61,5 +76,6 @@ TARGETS = {
         partial_json,
         [rb'{"a": ["x\n\ud83d\ude00", -1.5e3, true, null, {}], "a": 2}'],
     ),
+    "lint": (lint, [*_FILES, *{m.code: m.reply.body for m in MISTAKES.values()}.values()][::8]),
     "loader": (oracles.check_file_raises_only_documented_errors, _FILES),
 }

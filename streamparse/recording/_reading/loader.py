@@ -19,6 +19,7 @@ from ..._model.wire import JSONObject
 from ..._transport.plain_source import PlainSource
 from .. import _secrets
 from .._items import SSE, Chunk, Chunks, End, FileFormatError, Head, Item, Remark, Response, whole
+from .form import Form
 from .formats import archives, batch, claude_code, documents, event_lines, own, plain_yaml, sse
 from .lines import Lines, Stray, in_lines, objects
 from .peek import Peekable
@@ -57,13 +58,13 @@ def items(file: File, *, token_counts: bool = False) -> Iterator[Item]:
     return only(all_items(file), token_counts=token_counts)
 
 
-def all_items(file: File) -> Iterator[Item]:
+def all_items(file: File, form: Form | None = None) -> Iterator[Item]:
     """With the exchanges of every endpoint."""
     opened: Any = nullcontext(file)
     if isinstance(file, (str, os.PathLike)):
         opened = open(file, "rb")  # noqa: SIM115 (the next line closes it)
     with opened as source:
-        yield from read(map(Chunk, PlainSource(source).chunks()), Head())
+        yield from read(map(Chunk, PlainSource(source).chunks()), Head(), form=form)
 
 
 def only(found: Iterable[Item], *, token_counts: bool = False) -> Iterator[Item]:
@@ -76,25 +77,30 @@ def only(found: Iterable[Item], *, token_counts: bool = False) -> Iterator[Item]
             yield item
 
 
-def read(chunks: Iterable[Chunk], head: Head, to_record: bool = False) -> Iterator[Item]:
+def read(
+    chunks: Iterable[Chunk], head: Head, to_record: bool = False, form: Form | None = None
+) -> Iterator[Item]:
     """With `to_record`, text of no known kind is refused at once, since it may hold credentials."""
-    stream, skipped = without_banner(unwrapped(Peekable(chunks)))
+    form = form or Form()
+    stream, skipped = without_banner(unwrapped(form.begin(chunks)))
     if skipped:
         yield Remark("stray_line", f"skipped the text above line {skipped + 1}")
     if not stream.start(SNIFF_SIZE).startswith(b"HTTP/"):
-        yield from _read_body(stream, head, to_record, skipped + 1)
+        yield from _read_body(stream, head, form, to_record, skipped + 1)
     while stream.start(SNIFF_SIZE).startswith(b"HTTP/"):  # as `curl -i` prints
         read_headers(stream, head)
         section = stream.until_headers()
-        body = unwrapped(Peekable(section))
+        body = unwrapped(form.begin(section, head))
         # An interim or a proxy's answer has no body, and the real one follows.
         if body.start(1) or head.status_code >= 400 or not stream.start(1):
-            yield from _read_body(body, head, to_record)
+            yield from _read_body(body, head, form, to_record)
             head = Head()
         deque(section, maxlen=0)
 
 
-def _read_body(stream: Peekable, head: Head, to_record: bool, line: int = 1) -> Iterator[Item]:
+def _read_body(
+    stream: Peekable, head: Head, form: Form, to_record: bool, line: int = 1
+) -> Iterator[Item]:
     start = stream.start(SNIFF_SIZE)
     if start.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) or re.match(rb"([ -~]\0){3}", start):
         raise FileFormatError(
@@ -105,13 +111,14 @@ def _read_body(stream: Peekable, head: Head, to_record: bool, line: int = 1) -> 
     if head.status_code != 200:
         yield from whole(head, _secrets.RequestSecrets(()).clean_bytes(stream.everything()))
     elif start.startswith((b"{", b"[")):
-        yield from _read_json(stream, head, line)
+        yield from _read_json(stream, head, form, line)
     elif CASSETTE.match(start):
-        yield from _read_archive(plain_yaml.load(stream.everything()))
+        yield from _read_archive(plain_yaml.load(stream.everything()), form)
     elif to_record and not (is_bedrock or _SSE_START.match(start)):
         raise FileFormatError(f"the input is no event stream; it begins {excerpt(start)}")
     else:
         head.headers |= SSE
+        form.kind = "bedrock" if is_bedrock else "sse"
         yield from sse.read(from_bedrock(stream) if is_bedrock else stream, head)
 
 
@@ -123,7 +130,8 @@ def _as_it_came(head: Head, chunks: Iterable[Chunk]) -> Iterator[Item]:
     yield End(at=at)
 
 
-def _read_json(stream: Peekable, head: Head, line: int) -> Iterator[Item]:
+def _read_json(stream: Peekable, head: Head, form: Form, line: int) -> Iterator[Item]:
+    form.kind = "json"
     first: Any = None
     batches: Iterable[Lines] = in_lines(stream, line)
     with suppress(ValueError):
@@ -146,13 +154,16 @@ def _read_json(stream: Peekable, head: Head, line: int) -> Iterator[Item]:
                 raise FileFormatError(
                     f"line {archive.number}, after the archive, is no JSON object"
                 )
-            yield from _read_archive(archive)
+            yield from _read_archive(archive, form)
     elif own.is_recording(first):
         own.check_version(first.get("version"))  # before its lines, which may have another shape
+        form.kind = "exchanges"
         yield from own.read(batches)
     elif batch.is_batch(first):
+        form.kind = "batch"
         yield from batch.read(batches)
     elif claude_code.is_log(first) or _has_session_further_on(first, stream):
+        form.kind = "log"
         yield from claude_code.read(batches)
     elif "type" not in first and first.keys() & {"messages", "params"}:
         raise FileFormatError("the file is a request, not a response: try `streamparse check`")
@@ -169,7 +180,8 @@ def _has_session_further_on(first: JSONObject, stream: Peekable) -> bool:
     )
 
 
-def _read_archive(document: JSONObject) -> Iterator[Item]:
+def _read_archive(document: JSONObject, form: Form) -> Iterator[Item]:
+    form.kind = "exchanges"
     for exchange in archives.read(document):
         if isinstance(exchange, Remark):
             yield exchange

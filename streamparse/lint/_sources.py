@@ -1,0 +1,138 @@
+"""`lint` and `alint`: whatever a test has in hand, to findings."""
+
+import os
+from collections.abc import AsyncIterable, Iterable, Iterator
+from contextlib import suppress
+from typing import Any
+
+from .._decoding import strict_json
+from .._model.secrets import Secrets
+from .._transport import faults
+from .._transport.aiohttp_source import is_aiohttp_response
+from .._transport.httpx_source import httpx_response_in
+from .._transport.plain_source import PlainSource
+from .._transport.source import secrets_of
+from ..recording._items import Ending, Head
+from ..recording._secrets import read_request
+from ._body import BodyCheck
+from ._files import check_file, setting_of
+from ._findings import Finding, Tally
+
+
+def lint(source: Any) -> list[Finding]:
+    """Where the responses in `source` depart from the protocol, errors first. Clean gives `[]`.
+
+    `source` is an HTTP response (of httpx, a test client, requests, urllib or the SDK), a path, a
+    binary file, bytes, text, a decoded message, or an iterable of chunks or of decoded events.
+    Bad content never raises. Closing the source is up to the caller.
+    """
+    if (response := httpx_response_in(source)) is not None:
+        return _lint_response(response, response.iter_bytes())
+    if is_aiohttp_response(source):
+        raise TypeError("an async source must be read with alint")
+    if _status_of(source):
+        return _lint_response(source, PlainSource(source).chunks())
+    if isinstance(source, os.PathLike) or (isinstance(source, str) and _is_path(source)):
+        tally = Tally(os.fsdecode(source))
+        check_file(source, tally, is_saved=True)
+    else:
+        tally = Tally()
+        check_file(_as_chunks(source), tally, is_saved=is_on_disk(source))
+    return tally.findings
+
+
+async def alint(source: Any) -> list[Finding]:
+    """`lint` that also takes async responses, of httpx and aiohttp, and async iterables."""
+    response = httpx_response_in(source)
+    if response is not None and isinstance(response.stream, AsyncIterable):
+        chunks = response.aiter_bytes()
+    elif is_aiohttp_response(source):
+        response, chunks = source, _aiohttp_body(source)
+    elif isinstance(source, AsyncIterable):
+        return lint([chunk async for chunk in source])
+    else:
+        return lint(source)
+    received, failure = [], None
+    try:
+        async for chunk in chunks:
+            received.append(chunk)
+    except Exception as error:
+        failure = error
+    return _lint_response(response, _replayed(received, failure))
+
+
+def is_on_disk(file: Any) -> bool:
+    """As against a pipe or a buffer, whose bytes no editor has seen."""
+    with suppress(AttributeError, OSError):
+        return os.path.isfile(file.fileno())
+    return False
+
+
+def _is_path(text: str) -> bool:
+    return bool(text) and "\n" not in text and not text.startswith(("{", "data:", "event:"))
+
+
+def _status_of(source: Any) -> int | None:
+    status = getattr(source, "status_code", None) or getattr(source, "status", None)
+    return status if isinstance(status, int) else None
+
+
+def _as_chunks(source: Any) -> Any:
+    is_message = hasattr(source, "model_dump") or (
+        isinstance(source, dict) and "body" not in source
+    )
+    if isinstance(source, AsyncIterable) and not isinstance(source, Iterable):
+        raise TypeError("an async source must be read with alint")
+    if hasattr(source, "encoding"):  # a text file, whose end `PlainSource` would not know
+        return map(_as_bytes, source)
+    pieces = [source] if is_message or isinstance(source, str) else PlainSource(source).chunks()
+    return map(_as_bytes, pieces)
+
+
+def _as_bytes(piece: Any) -> bytes:
+    if isinstance(piece, str):
+        return piece.encode(errors="surrogatepass")
+    if isinstance(piece, bytes | bytearray | memoryview):
+        return bytes(piece)
+    return strict_json.encode(piece) + b"\n"
+
+
+def _lint_response(response: Any, chunks: Iterable[bytes]) -> list[Finding]:
+    request, secrets = _request_of(response)
+    headers = {"content-type": response.headers.get("content-type", "")}
+    head = Head(status_code=_status_of(response) or 200, headers=headers, request=request)
+    tally = Tally(secrets=secrets)
+    body = BodyCheck(tally, setting_of(head))
+    ending: Ending = getattr(response, "ending", "complete")
+    try:
+        for chunk in chunks:
+            body.feed(chunk)
+    except Exception as error:
+        if bug := faults.bug_in(error):
+            raise bug from None
+        ending = "broken"
+    body.end(ending)
+    return tally.findings
+
+
+def _request_of(response: Any) -> tuple[Any, Secrets]:
+    """The decoded request, as far as the response knows it, and its credentials."""
+    with suppress(AttributeError, RuntimeError):  # httpx raises that for one made by hand
+        sent = getattr(response, "request_info", None) or response.request
+        if isinstance(sent, dict):  # a recording's
+            return sent, Secrets()
+        request = None
+        with suppress(RuntimeError, TypeError):  # the body may have been a stream
+            request = read_request(getattr(sent, "content", None) or getattr(sent, "body", None))
+        return request, secrets_of(sent, request)
+    return None, Secrets()
+
+
+async def _aiohttp_body(response: Any) -> AsyncIterable[bytes]:
+    yield await response.read()  # it works on a response that the test has read, too
+
+
+def _replayed(chunks: list[bytes], failure: Exception | None) -> Iterator[bytes]:
+    yield from chunks
+    if failure:
+        raise failure
