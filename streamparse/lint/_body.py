@@ -13,7 +13,7 @@ from .._model.errors import APIError, LimitError, StreamError
 from .._model.limits import Limits
 from .._model.wire import JSONObject, nested, nested_text
 from .._transport import bedrock
-from ..recording._items import MOST_HELD, Ending, broken_connection
+from ..recording._items import MOST_HELD, Ending
 from ._findings import Tally
 from ._message import MessageCheck
 
@@ -167,7 +167,7 @@ class BodyCheck:
         if self._is_over:
             return
         self._tally.event = None
-        broken_by = broken_connection() if ending == "broken" else None
+        broken_by = ConnectionError() if ending == "broken" else None
         if error := self._message.end(broken_by, was_left):
             if self._events:
                 self._tally.add("not_a_stream", str(error))

@@ -1,5 +1,8 @@
 """From the loader's items to bodies: what in a file is the server's doing, and what is not."""
 
+import re
+from codecs import BOM_UTF8
+
 from .._model.errors import LimitError, StreamError, TruncatedError
 from .._model.wire import nested
 from .._transport import bedrock
@@ -8,6 +11,11 @@ from ..recording._reading.form import Form
 from ..recording._reading.loader import File, all_items, only
 from ._body import BodyCheck, Setting
 from ._findings import Tally
+
+_BAD_OPENINGS = (
+    (BOM_UTF8, "bom", "the body begins with a byte order mark"),
+    (rb"\s++(?<=[ \t])event:", "missing_event_line", "white space stands before `event:`"),
+)
 
 
 def check_file(file: File, tally: Tally, is_saved: bool) -> None:
@@ -21,6 +29,8 @@ def check_file(file: File, tally: Tally, is_saved: bool) -> None:
                 body.feed(b"".join(item.pieces))
             elif isinstance(item, End):
                 end = item
+            elif isinstance(item, Remark) and item.code == "interrupted" and end:
+                end = End("closed")
             elif isinstance(item, Remark) and item.code == "stray_line":
                 place = tally.response, tally.event
                 tally.response = tally.event = None
@@ -79,9 +89,11 @@ def _check_opening(head: Head, form: Form, tally: Tally, is_saved: bool, goes_on
     elif goes_on:
         if not is_saved:
             tally.add("saved_or_sent", "a second message follows the first", about="second")
-    elif form.kind == "sse" and form.has_bom:
-        code = "saved_or_sent" if is_saved and not has_head else "bom"
-        tally.add(code, "the body begins with a byte order mark", about="bom")
+    elif form.kind == "sse":
+        for opening, code, detail in _BAD_OPENINGS:
+            if re.match(opening, form.opening):
+                is_unsure = is_saved and not has_head
+                tally.add("saved_or_sent" if is_unsure else code, detail, about=code)
 
 
 def _code_for(error: StreamError) -> str:

@@ -122,6 +122,7 @@ _TABLE = {
     "bom": {"a BOM": b"\xef\xbb\xbf" + GOOD},
     "missing_event_line": {
         "no event lines": w.sse([named("", event) for event in EVENTS]),
+        "spaces to keep the connection open": b"   " + GOOD,
         "one delta with no event line": swap(TEXT_DELTA, named("", EVENTS[TEXT_DELTA])),
     },
     "missing_data": {

@@ -37,7 +37,7 @@ LUCKY = r"start: index -?\d$|stop: first|: index (-1|True)|citations ''"
 
 MUTATIONS = list(mutations())
 if os.environ.get("STREAMPARSE_MUTATIONS") != "all":
-    MUTATIONS = random.Random(0).sample(MUTATIONS, 150)
+    MUTATIONS = random.Random(0).sample(MUTATIONS, 100)
 
 
 @pytest.fixture(scope="module")

@@ -1,5 +1,6 @@
 """Files and responses of every kind: what is the server's mistake, and what is not."""
 
+import gc
 import gzip
 import io
 import json
@@ -145,6 +146,13 @@ def test_a_response_that_the_client_left_is_not_cut():
         assert codes(recording.Response(headers=headers, chunks=chunks, ending=ending)) == [code]
 
 
+def test_a_user_who_interrupts_claude_code_is_no_mistake_of_the_server():
+    cut = [{"type": "system"}, *streamed(EVENTS[:TEXT_DELTA])]
+    said = {"type": "user", "message": {"content": "[Request interrupted by user]"}}
+    assert codes(log(*cut)) == ["cut"]
+    assert codes(log(*cut, said)) == ["unfinished"]
+
+
 def test_past_a_limit():
     deep = b'{"type":"ping","x":' + b"[" * 300 + b"]" * 300 + b"}"
     assert codes(swap(1, named("weather", deep), count=0)) == ["too_large"]
@@ -197,16 +205,23 @@ def test_no_credential_or_control_character_is_shown(body):
         assert detail.isprintable() and "[redacted" in detail and not re.search("k3Y|Zq8", detail)
 
 
-def test_a_long_log_takes_no_more_memory_than_a_short_one():
-    def peak(responses):
-        tracemalloc.start()
-        [found] = lint(w.sse(NO_USAGE) if n % 2 else GOOD for n in range(responses))[:1]
-        size = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
-        assert (found.response, found.count) == (2, responses // 2)
-        return size
+def test_nothing_is_kept_for_each_response_of_a_log():
+    sizes = []
 
-    assert peak(200) < peak(20) + 100_000
+    def responses():
+        for number in range(1, 111):
+            yield GOOD if number % 2 else w.sse(NO_USAGE)
+            if number in (10, 110):
+                gc.collect()
+                sizes.append(tracemalloc.get_traced_memory()[0])
+
+    tracemalloc.start()
+    try:
+        found = lint(responses())[0]
+    finally:
+        tracemalloc.stop()
+    assert (found.response, found.count) == (2, 55)
+    assert sizes[1] < sizes[0] + 20_000
 
 
 def test_the_command(tmp_path):

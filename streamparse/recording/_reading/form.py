@@ -1,13 +1,13 @@
 """What the loader smooths over, for a reader that judges the bytes themselves."""
 
-from codecs import BOM_UTF8
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Literal
 
 from msgspec import Struct
 
 from .._items import Chunk, Head
-from .peek import Peekable
+
+_OPENING_SIZE = 4096
 
 
 class Form(Struct):
@@ -19,12 +19,14 @@ class Form(Struct):
     """It changes with each HTTP head in the file. The loader may find many responses in one."""
     headers: dict[str, str] | None = None
     """Those above the section, if it has any."""
-    has_bom: bool = False
+    opening: bytes = b""
+    """How the section begins, with any BOM and white space."""
 
-    def begin(self, chunks: Iterable[Chunk], head: Head | None = None) -> Peekable:
-        """A section begins, under `head` if it has one."""
-        stream = Peekable(chunks)
-        self.section += 1
-        self.headers = head.headers.copy() if head else None
-        self.has_bom = stream.start(len(BOM_UTF8)) == BOM_UTF8
-        return stream
+    def watch(self, chunks: Iterable[Chunk], head: Head | None = None) -> Iterator[Chunk]:
+        """The same chunks, which begin a section, under `head` if it has one."""
+        section = self.section = self.section + 1
+        self.headers, self.opening = head.headers.copy() if head else None, b""
+        for chunk in chunks:
+            if section == self.section:  # the whole file's chunks pass here too
+                self.opening += chunk.data[: _OPENING_SIZE - len(self.opening)]
+            yield chunk

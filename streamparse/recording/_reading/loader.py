@@ -82,7 +82,7 @@ def read(
 ) -> Iterator[Item]:
     """With `to_record`, text of no known kind is refused at once, since it may hold credentials."""
     form = form or Form()
-    stream, skipped = without_banner(unwrapped(form.begin(chunks)))
+    stream, skipped = without_banner(unwrapped(Peekable(form.watch(chunks))))
     if skipped:
         yield Remark("stray_line", f"skipped the text above line {skipped + 1}")
     if not stream.start(SNIFF_SIZE).startswith(b"HTTP/"):
@@ -90,7 +90,7 @@ def read(
     while stream.start(SNIFF_SIZE).startswith(b"HTTP/"):  # as `curl -i` prints
         read_headers(stream, head)
         section = stream.until_headers()
-        body = unwrapped(form.begin(section, head))
+        body = unwrapped(Peekable(form.watch(section, head)))
         # An interim or a proxy's answer has no body, and the real one follows.
         if body.start(1) or head.status_code >= 400 or not stream.start(1):
             yield from _read_body(body, head, form, to_record)
