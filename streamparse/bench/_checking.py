@@ -135,7 +135,7 @@ def _first(differences: Iterator[Difference]) -> str | None:
     for path, got, expected in differences:
         name = ".".join(map(str, path)) or "the message"
         if expected is _ABSENT:
-            return f"{name} is {_shown(got)}, which is not in the stream"
+            return f"{name} is {_shown(got)}, not absent"
         if isinstance(got, str) and isinstance(expected, str):
             pairs = enumerate(zip(got, expected, strict=False))
             at = next((at for at, (a, b) in pairs if a != b), min(len(got), len(expected)))

@@ -3,6 +3,7 @@
 import gc
 import tracemalloc
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from statistics import median
 from time import perf_counter
@@ -82,6 +83,18 @@ def peak_bytes(job: Job) -> int:
         return tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
+
+
+@contextmanager
+def settled_heap() -> Iterator[None]:
+    """A full collection of all that the SDKs import takes as long as several samples, and would
+    land on whoever happens to run."""
+    gc.collect()
+    gc.freeze()
+    try:
+        yield
+    finally:
+        gc.unfreeze()
 
 
 def collect_garbage() -> None:

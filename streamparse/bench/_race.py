@@ -46,6 +46,7 @@ def compare(
         }
         cases = _awkward.cases()
         faults = {name: _suite.faults(runner, cases) for name, runner in runners.items()}
+        stack.enter_context(_measuring.settled_heap())
         results: list[Result] = []
         for workload in workloads:
             on_progress(workload.name)

@@ -49,6 +49,10 @@ class Runner(ABC):
         """The sorted latencies of its events, and its peak memory, where they can be seen."""
         return [], None
 
+    def forgive(self) -> None:
+        """Try it again, however often it has broken down."""
+        self._breakdowns = 0
+
     @abstractmethod
     def close(self) -> None:
         """Let go of all that runs. The next call starts afresh."""

@@ -15,7 +15,10 @@ _CHUNKINGS: dict[str, Chunking] = {**CHECKED_CHUNKINGS, "one-byte": partial(by_s
 def faults(runner: Runner, cases: dict[str, Case]) -> dict[str, str | None]:
     """For each case, why it earns no point."""
     plain = runner.read([cases[PLAIN].body], Watch([]))
-    return {name: _fault(runner, case, plain) for name, case in cases.items()}
+    found = {name: _fault(runner, case, plain) for name, case in cases.items()}
+    if not no_message(plain):
+        runner.forgive()  # one that hangs on cut streams may still read the workloads
+    return found
 
 
 def _fault(runner: Runner, case: Case, plain: Any) -> str | None:

@@ -191,6 +191,17 @@ def test_cut_streams_must_not_look_whole_and_raising_always_earns_nothing():
     assert lost_points(lambda *_: 1 / 0) == set(CASES)
 
 
+def test_one_that_breaks_down_only_on_cut_streams_is_still_scored_on_workloads():
+    def quitting(chunks, on_event):
+        with suppress(sp.StreamError):
+            return right(chunks, on_event)
+        sys.exit(1)
+
+    runner = FunctionRunner(quitting, 10)
+    assert _suite.faults(runner, CASES)["cut in text"].startswith("not tried")
+    assert score(runner, WORKLOAD).failure is None
+
+
 def test_null_and_absent_are_equal_except_in_an_input():
     assert first_difference({"a": [{"b": None}]}, {"a": [{}], "c": None}) is None
     assert first_difference({"a": [1]}, {"a": [1, 2]}) == "a.1 is missing, not 2"
