@@ -18,7 +18,7 @@ from .wire import Outcome
 
 
 def general_path_only():
-    return mock.patch.object(fast_path, "predict_head", lambda *_: b"")
+    return mock.patch.multiple(fast_path, predict_head=lambda *_: b"", LONGEST_FIXED=0)
 
 
 def check_both_paths_agree(chunks, **options):

@@ -1,6 +1,5 @@
 """What outlives a response: the open calls, and which response is the current one."""
 
-from collections.abc import Callable
 from typing import Any
 
 from .._decoding import strict_json
@@ -8,7 +7,7 @@ from .._model.blocks import client_result
 from .._model.events import CallFinished, Event
 from .._model.files import encode_file, with_files
 from .._model.message import Message
-from .body import Body
+from .body import Body, OnEnd
 from .calls import CallTable
 from .options import Options
 from .origin import Origin
@@ -21,16 +20,17 @@ class Assembler:
     def __init__(self, options: Options) -> None:
         self.options = options
         self.calls = CallTable(options.limits.open_calls)
-        self.on_message_end: Callable[[Message, list[Event]], None] | None = None
-        """Called for every message, whole or cut, before its last event."""
         self.earlier_message: Message | None = None
         self.is_stopped = False
         """Whether a Stop has overtaken the next response, which is then given up unread."""
-        self.response = self._next_response()
+        self.response = Response(Body(self.calls, options, None), options)
 
     @property
     def message(self) -> Message | None:
         return self.earlier_message if self.response.state is AWAITED else self.response.message
+
+    def on_message_end(self, callback: OnEnd) -> None:
+        self.response.body.on_end = callback
 
     def begin(self, origin: Origin) -> Response:
         """The response for a reader to feed. An unfinished one must have been aborted."""
@@ -76,8 +76,4 @@ class Assembler:
         self.response = self._next_response()
 
     def _next_response(self) -> Response:
-        return Response(Body(self.calls, self.options, self._message_ended), self.options)
-
-    def _message_ended(self, message: Message, out: list[Event]) -> None:
-        if self.on_message_end is not None:
-            self.on_message_end(message, out)
+        return Response(Body(self.calls, self.options, self.response.body.on_end), self.options)

@@ -3,14 +3,14 @@
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from itertools import chain
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Final, Generic, TypeVar
 
 from msgspec.structs import replace
 
-from .._decoding import strict_json
+from .._decoding import fast_path, strict_json
 from .._decoding.copyable import Copyable
 from .._decoding.json_reader import JSONReader
-from .._model.blocks import Block, OtherBlock, TextBlock, ThinkingBlock, ToolCall
+from .._model.blocks import Block, OtherBlock, TextBlock, ThinkingBlock, ToolCall, ToolResult
 from .._model.errors import LimitError
 from .._model.events import CitationAdded, Event, InputDelta, TextDelta, ThinkingDelta
 from .._model.wire import JSONObject, nested_text
@@ -34,14 +34,24 @@ class Builder(Copyable, Generic[B]):
         self.block = block
         self.pieces: list[str] = []
         self.empty_pieces = 0
+        self.head = self.tail = b""
+        """The two ends of the frames of its deltas. With no head, the fast path is off."""
+        self.may_learn = False
         self.half_pair = ""
         """A high surrogate that waits for its partner in the next delta."""
-        self.is_open = True
         self._event_for: Callable[[str], Event]
+        if self.delta_type and type(key) is int:
+            self.head = fast_path.predict_head(key, self.delta_type, self.delta_field)
+            self.may_learn = self.head != b""
 
-    def start(self) -> Sequence[Event]:
+    def start(self, out: list[Event]) -> None:
         """Get ready for deltas, and give the events for what the block holds already."""
-        return ()
+
+    def learn_spelling(self, frame: bytes) -> None:
+        """The first piece may have missed the fast path only because a gateway respelled it."""
+        self.may_learn = False
+        if ends := fast_path.learn_ends(frame, self.key, self.delta_type, self.delta_field):
+            self.head, self.tail = ends
 
     def append(self, piece: str) -> list[Event]:
         """Add valid Unicode. The fast path and the general path both end here."""
@@ -60,6 +70,7 @@ class Builder(Copyable, Generic[B]):
     def append_halves(self, piece: str) -> list[Event]:
         """Add a piece that may begin or end with half a surrogate pair."""
         piece, self.half_pair = strict_json.pair_up(self.half_pair + piece)
+        self.head, self.may_learn = b"", not self.half_pair  # the fast path knows no halves
         return self.append(piece)
 
     def merge(self, delta: JSONObject) -> Sequence[Event] | None:
@@ -71,16 +82,18 @@ class Builder(Copyable, Generic[B]):
 
     def close(self, cut: bool, out: list[Event]) -> bool:
         """Settle the block, and say whether it is cut."""
-        self._end_pieces(out)
+        if self.half_pair:
+            self._give_up_half_pair(out)
         self.block = self.snapshot()
         self.pieces = []
         return cut
 
-    def _end_pieces(self, out: list[Event]) -> None:
-        self.is_open = False
-        if self.half_pair:
-            self.half_pair = ""
-            out += self.append("\ufffd")
+    def _give_up_half_pair(self, out: list[Event]) -> None:
+        self.half_pair = ""
+        out += self.append("\ufffd")
+
+
+NO_BLOCK: Final[Builder[Block]] = Builder(0, None, OtherBlock(""))
 
 
 class TextBuilder(Builder[TextBlock]):
@@ -88,14 +101,12 @@ class TextBuilder(Builder[TextBlock]):
     delta_field: ClassVar[str] = "text"
     _citations: list[JSONObject] | None = None
 
-    def start(self) -> Sequence[Event]:
+    def start(self, out: list[Event]) -> None:
         block, self._event_for = self.block, partial(TextDelta, self.index)
-        events: list[Event] = []
-        if block.extra:
-            events += [CitationAdded(self.index, cited) for cited in block.citations]
+        if block.extra and block.extra.get("citations"):
+            out += [CitationAdded(self.index, cited) for cited in block.citations]
         if block.text:
-            events.append(self._event_for(block.text))
-        return events
+            out.append(self._event_for(block.text))
 
     def merge(self, delta: JSONObject) -> Sequence[Event] | None:
         citation = delta.get("citation")
@@ -118,9 +129,10 @@ class ThinkingBuilder(Builder[ThinkingBlock]):
     delta_type: ClassVar[str] = "thinking_delta"
     delta_field: ClassVar[str] = "thinking"
 
-    def start(self) -> Sequence[Event]:
+    def start(self, out: list[Event]) -> None:
         self._event_for = partial(ThinkingDelta, self.index)
-        return [self._event_for(self.block.thinking)] if self.block.thinking else ()
+        if self.block.thinking:
+            out.append(self._event_for(self.block.thinking))
 
     def merge(self, delta: JSONObject) -> Sequence[Event] | None:
         signature = nested_text(delta, "signature")
@@ -136,6 +148,7 @@ class ThinkingBuilder(Builder[ThinkingBlock]):
 class CallBuilder(Builder[ToolCall]):
     delta_type: ClassVar[str] = "input_json_delta"
     delta_field: ClassVar[str] = "partial_json"
+    is_open = True
     had_stray_text = False
     """Whether something came that did not fit, and may have been the input."""
     is_in_doubt = False
@@ -146,13 +159,12 @@ class CallBuilder(Builder[ToolCall]):
     _odd_input = ""
     _parsed: Any = None
 
-    def start(self) -> Sequence[Event]:
+    def start(self, out: list[Event]) -> None:
         self._event_for = partial(InputDelta, self.index, self.block.id)
-        return ()
 
     def take_odd_input(self, given: Any) -> bool:
-        """Keep a start block's `input` if it is something other than an object."""
-        if given not in (None, "") and not isinstance(given, dict):
+        """Keep a start block's `input` that is something other than an object."""
+        if given not in (None, ""):
             self._odd_input = (
                 given if isinstance(given, str) else strict_json.encode(given).decode()
             )
@@ -172,7 +184,9 @@ class CallBuilder(Builder[ToolCall]):
         return is_unfinished
 
     def close(self, cut: bool, out: list[Event]) -> bool:
-        self._end_pieces(out)
+        if self.half_pair:
+            self._give_up_half_pair(out)
+        self.is_open = False
         text, value, self._parsed = "".join(self.pieces), self._parsed, None
         if not cut and not text.strip(_BLANK):
             # Only now is it sure that no buffer replaces the start block's input.
@@ -264,6 +278,7 @@ BUILDERS: dict[type, type[Builder[Any]]] = {
     TextBlock: TextBuilder,
     ThinkingBlock: ThinkingBuilder,
     ToolCall: CallBuilder,
+    ToolResult: Builder,
     OtherBlock: OtherBuilder,
 }
 FIELD_BUILDERS: dict[type, type[Builder[Any]]] = {**BUILDERS, ToolCall: FieldCallBuilder}

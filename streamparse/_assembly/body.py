@@ -1,7 +1,7 @@
 """One response body: which event may come when, and how the body ends."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Final, TypeAlias
 
 from .._decoding import strict_json
 from .._decoding.copyable import Copyable
@@ -17,36 +17,39 @@ from .._model.events import (
 from .._model.message import Message
 from .._model.wire import JSONObject, nested_text
 from . import non_events
+from .blocks import NO_BLOCK
 from .calls import CallTable
 from .deep_inputs import quote_deep_inputs
 from .message import PIECE_KEYS, MessageBuilder
 from .options import Options
 from .origin import UNKNOWN
 
-_PING = Ping()
+OnEnd: TypeAlias = Callable[[Message, list[Event]], None]
+
+_PING: Final = Ping()
 _CONTENT_EVENTS = ("content_block_start", "content_block_delta")
 _BLOCK_EVENTS = (*_CONTENT_EVENTS, "content_block_stop")
 _CLOSING_EVENTS = ("content_block_stop", "message_delta", "message_stop")
-_INNER_EVENTS = (*_CONTENT_EVENTS, *_CLOSING_EVENTS)
-_KNOWN_EVENTS = ("ping", "message_start", *_INNER_EVENTS)
+_KNOWN_EVENTS = ("ping", "message_start", *_CONTENT_EVENTS, *_CLOSING_EVENTS)
 _NAMES_THAT_MATTER = ("", "message", *_KNOWN_EVENTS)
 
 
 class Body(Copyable):
-    def __init__(
-        self, calls: CallTable, options: Options, on_end: Callable[[Message, list[Event]], None]
-    ) -> None:
+    def __init__(self, calls: CallTable, options: Options, on_end: OnEnd | None) -> None:
         self.building: MessageBuilder | None = None
         self.ended: Message | None = None
         """The last message that ended, whole or cut."""
         self.has_events = False
+        self.latest = NO_BLOCK
+        """The open block that the next delta is likeliest to be for."""
         self.origin = UNKNOWN
         self.progress = 0
         self.room = options.limits.message_bytes
         """How many more bytes the current message may take."""
+        self.on_end = on_end
+        """Called for every message, whole or cut, before its last event."""
         self._calls = calls
         self._options = options
-        self._on_end = on_end
         self._preamble = bytearray()
         """What came before the first event, in case the body is no event stream."""
         self._first_unknown: JSONObject | None = None
@@ -65,48 +68,66 @@ class Body(Copyable):
                 self._options.notice("stray_text", f"skipped {self._quoted(frame.rstrip())}")
             )
 
-    def read_json(self, data: bytes, out: list[Event], name: bytes = b"") -> None:
+    def read_json(self, data: bytes, out: list[Event], name: bytes = b"") -> JSONObject | None:
+        """Returns the event, if it needed no mending."""
         try:
             event, is_clean = strict_json.decode_keeping_surrogates(data)
         except ValueError as error:
             self._read_non_event(data, name, str(error), out)
-            return
+            return None
         except LimitError:
             if (shallow := quote_deep_inputs(data)) == data:
                 raise
             self.read_json(shallow, out, name)
-            return
+            return None
         if not isinstance(event, dict):
             self._read_non_event(data, name, "not an object", out)
-            return
-        self.has_events = True
+            return None
         halves = None
         if not is_clean:
             field = PIECE_KEYS.get(nested_text(event, "delta", "type") or "", "")
             halves, event = nested_text(event, "delta", field), strict_json.scrub(event)
         kind = event.get("type")
         if not kind or (name == b"error" and kind not in _KNOWN_EVENTS):
+            self.has_events = True
             kind = self._infer_type(event, name, out)
-        building = self.building
         key = event.get("index")
-        if building is None or kind not in _INNER_EVENTS:
+        if (
+            type(key) is not int
+            and kind in _BLOCK_EVENTS
+            and self.building is not None
+            and not isinstance(key, str | None)
+        ):
+            raise ProtocolError(f"a block's index is {excerpt(str(key))}")
+        self.apply(kind, key, event, out, halves)
+        return event if is_clean else None
+
+    def apply(
+        self, kind: Any, key: Any, event: JSONObject, out: list[Event], halves: str | None = None
+    ) -> None:
+        """`halves` is a delta's piece with its lone surrogates, if it may have any."""
+        building = self.building
+        if building is None:
+            self.has_events = True
             self._apply_anywhere(kind, event, out)
             return
-        self.progress += 1
-        if type(key) is not int and kind in _BLOCK_EVENTS and not isinstance(key, str | None):
-            raise ProtocolError(f"a block's index is {excerpt(str(key))}")
-        if kind == "content_block_delta":
-            building.apply_delta(key, event, halves, out)
+        if kind == "content_block_stop":
+            building.stop_block(key, bool(event.get("incomplete")), out)
         elif kind == "content_block_start":
             building.start_block(key, event.get("content_block"), out)
-        elif kind == "content_block_stop":
-            building.stop_block(key, bool(event.get("incomplete")), out)
+        elif kind == "content_block_delta":
+            building.apply_delta(key, event, halves, out)
         elif kind == "message_delta":
             building.merge_fields(event, out)
-        else:
+        elif kind == "message_stop":
             if len(event) > 1:  # Bedrock puts its metrics here
                 building.merge_fields(event, out)
             self._complete(building, out)
+        else:
+            self._apply_anywhere(kind, event, out)
+            return
+        self.latest = building.latest
+        self.progress += 1
 
     def end(self, cut_frame: bytes, out: list[Event]) -> None:
         """No more bytes will come. `cut_frame` is the beginning of a frame that never ended."""
@@ -127,11 +148,12 @@ class Body(Copyable):
 
     def abandon(self, reason: DropReason, out: list[Event]) -> Message | None:
         """Give up the message under construction, if there is one, and return it."""
-        building, self.building = self.building, None
+        building, self.building, self.latest = self.building, None, NO_BLOCK
         if building is None:
             return None
         self.ended = building.abandon(reason, out)
-        self._on_end(self.ended, out)
+        if self.on_end:
+            self.on_end(self.ended, out)
         return self.ended
 
     def _apply_anywhere(self, kind: Any, event: JSONObject, out: list[Event]) -> None:
@@ -148,6 +170,7 @@ class Body(Copyable):
             building = self._start({"type": "message", "role": "assistant"}, out)
             building.lacks_its_start = True
             building.start_block(0, event.get("content_block"), out)
+            self.latest = building.latest
         elif kind in _CONTENT_EVENTS or (kind in _CLOSING_EVENTS and self.ended is None):
             place = "after message_stop" if self.ended else "before message_start"
             raise ProtocolError(f"{kind} came {place}")
@@ -170,14 +193,14 @@ class Body(Copyable):
             out.append(self._options.notice("repeated_start", "message_start came twice"))
             building.was_restarted = building.has_blocks
             return building
-        content = wire.pop("content", None) or []
-        if not isinstance(content, list):
+        content = wire.pop("content", None)
+        if content and not isinstance(content, list):
             raise ProtocolError(f"a message's content is no list: {excerpt(str(content))}")
         building = MessageBuilder(wire, self.origin.request_id, self._calls, self._options)
         self.building = building
         self.progress += 1
         out.append(MessageStarted(building.snapshot()))
-        for index, block in enumerate(content):
+        for index, block in enumerate(content or ()):
             building.start_block(index, block, out)
             building.stop_block(index, False, out)
         return building
@@ -186,7 +209,8 @@ class Body(Copyable):
         self.ended = building.complete(out)
         self.building = None
         self.room = self._options.limits.message_bytes
-        self._on_end(self.ended, out)
+        if self.on_end:
+            self.on_end(self.ended, out)
         out.append(MessageDone(self.ended))
 
     def _infer_type(self, event: JSONObject, name: bytes, out: list[Event]) -> str | None:

@@ -3,7 +3,7 @@
 Methods append their events to `out`, so that the events before a `StreamError` are kept.
 """
 
-from typing import Any
+from typing import Any, Final
 
 from msgspec.structs import replace
 
@@ -21,7 +21,7 @@ from .._model.events import (
 from .._model.message import Message, message_from_wire
 from .._model.stops import meaning_of
 from .._model.wire import JSONObject, nested_text
-from .blocks import BUILDERS, FIELD_BUILDERS, Builder, CallBuilder, WireIndex
+from .blocks import BUILDERS, FIELD_BUILDERS, NO_BLOCK, Builder, CallBuilder, WireIndex
 from .calls import CallTable
 from .late_input import LateInput
 from .naming import Naming
@@ -31,7 +31,8 @@ from .usage import merge_usage
 
 # The deltas that append, and the key that holds their piece.
 PIECE_KEYS = {kind.delta_type: kind.delta_field for kind in BUILDERS.values() if kind.delta_type}
-_CALL_TYPES = ("tool_use", "server_tool_use", "mcp_tool_use")
+_PROSE_TYPES: Final = ("text", "thinking")
+_CALL_TYPES: Final = ("tool_use", "server_tool_use", "mcp_tool_use")
 _JOINED = "blocks are missing or out of order, and came before message_start: joined in the middle"
 
 
@@ -41,7 +42,7 @@ class MessageBuilder(Copyable):
     ) -> None:
         self.head = head
         """The wire's message without its content. Nested values are replaced, never changed."""
-        self.latest: Builder[Block] | None = None
+        self.latest = NO_BLOCK
         """The open block that the next delta is likeliest to be for."""
         self.was_restarted = False
         self.lacks_its_start = False
@@ -49,7 +50,7 @@ class MessageBuilder(Copyable):
         """Whether a `message_delta` with a stop reason came after the last block began."""
         self._request_id = request_id
         self._pairing = Pairing(calls, options)
-        self._naming = Naming(nested_text(head, "id") or "", calls, options)
+        self._naming = Naming(head.get("id"), calls, options)
         self._late = LateInput(self._pairing, options)
         self._options = options
         self._blocks: list[Builder[Block]] = []
@@ -60,6 +61,8 @@ class MessageBuilder(Copyable):
         self._strays: set[WireIndex] = set()
         """The indexes for which input came, but no call."""
         self._may_have_lost_a_call = False
+        self._is_only_prose = True
+        """Until another kind of block begins, there is nothing to pair."""
 
     @property
     def has_blocks(self) -> bool:
@@ -74,41 +77,34 @@ class MessageBuilder(Copyable):
         return message_from_wire(self.head, tuple(content), cut, self._request_id)
 
     def start_block(self, key: WireIndex, wire: Any, out: list[Event]) -> None:
-        block_type = _type_of(wire)
-        if key in self._open and self._repeats_open_call(self._open[key], wire):
-            out.append(self._options.notice("repeated_start", f"block {key!r} started twice"))
+        block_type = wire.get("type") if isinstance(wire, dict) else None
+        if block_type in _PROSE_TYPES:
+            if (text := wire.get(block_type)) is not None and type(text) is not str:
+                raise ProtocolError(f"a {block_type} block holds no string: {excerpt(str(wire))}")
+        elif not self._admits(key, block_type, wire, out):
             return
-        if block_type in _CALL_TYPES and not _is_usable_call(wire):
-            self._skip_call(key, wire, out)
-            return
-        if self._skipped:
-            self._skipped.pop(key, None)
-        position = len(self._blocks)
-        if key != position + len(self._skipped) or key in self._open or key in self._closed:
-            self._make_room_at(key, out)
+        position, options = len(self._blocks), self._options
+        if key != position or self._skipped or key in self._open or key in self._closed:
+            self._check_index(key, out)
         if block_type == "tool_use":
-            wire["id"] = self._naming.id_for(nested_text(wire, "id"), out)
+            wire["id"] = self._naming.id_for(wire.get("id"), out)
         block = block_from_wire(wire)
-        if position >= (limit := self._options.limits.blocks):
-            raise LimitError(f"a message has more blocks than Limits.blocks ({limit:,})")
-        builders = FIELD_BUILDERS if self._options.fields else BUILDERS
-        builder = builders.get(type(block), Builder)(position, key, block)
-        if isinstance(builder, CallBuilder):
-            self._call_begins(builder, wire.get("input"), out)
-        self._end_what_it_follows(block, out)
-        if self._late.unreported:
-            self._late.report(out)
-        self._pairing.block_begins(isinstance(block, ToolCall), block.type == "fallback", out)
+        if position >= options.limits.blocks:
+            raise LimitError(
+                f"a message has more blocks than Limits.blocks ({options.limits.blocks:,})"
+            )
+        builder = (FIELD_BUILDERS if options.fields else BUILDERS)[type(block)](
+            position, key, block
+        )
+        if not self._is_only_prose:
+            self._settle_calls_before(builder, wire, out)
         self.has_said_why = False
         if self.head.get("incomplete_content"):
             self.head["incomplete_content"] = []
         self._blocks.append(builder)
-        self._open[key] = builder
-        self.latest = builder
+        self._open[key] = self.latest = builder
         out.append(BlockStarted(position, block))
-        out += builder.start()
-        if block.type == "fallback" and (model := nested_text(wire, "to", "model")):
-            self.head["model"] = model
+        builder.start(out)
 
     def apply_delta(
         self, key: WireIndex, event: JSONObject, halves: str | None, out: list[Event]
@@ -153,7 +149,7 @@ class MessageBuilder(Copyable):
         if incomplete:
             self._withdraw(key, out)
         elif isinstance(builder, CallBuilder) and builder.stops_midway():
-            self._closed[key], self.latest = self._open.pop(key), None
+            self._closed[key], self.latest = self._open.pop(key), NO_BLOCK
             self._late.delay(builder, out)
         else:
             self._close(key, False, out)
@@ -173,12 +169,13 @@ class MessageBuilder(Copyable):
                 out.append(Unknown(event))
             else:
                 head[name] = value
-                self.has_said_why |= name == "stop_reason" and bool(value)
+                if value and name == "stop_reason":
+                    self.has_said_why = True
 
     def complete(self, out: list[Event]) -> Message:
         """The response says that it is over: settle its open blocks and its client calls."""
-        reason = nested_text(self.head, "stop_reason")
-        if not reason:
+        reason = self.head.get("stop_reason")
+        if not reason or type(reason) is not str:
             raise TruncatedError("the message ended without a stop reason")
         for key in list(self._open):
             if meaning_of(reason).cuts:
@@ -188,21 +185,58 @@ class MessageBuilder(Copyable):
         if self._late.unsettled or self._naming.given or self._may_have_lost_a_call:
             self._settle_odd_calls(out)
         message = self.snapshot()
-        self._pairing.message_ends(message, out)
+        if not self._is_only_prose or reason == "tool_use":
+            self._pairing.message_ends(message, out)
         return message
 
     def abandon(self, reason: DropReason, out: list[Event]) -> Message:
         """The response failed: cut its open blocks, and put the open calls back as they were."""
         cut: list[Block] = [*self._late.cut_all(out)]
-        cut += [self._settle(key, True, out)[0] for key in list(self._open)]
+        cut += [self._settle(key, True, out).block for key in list(self._open)]
         for block in cut:
             if isinstance(block, ToolResult):  # it came whole, though its stop did not
                 self._pairing.pair(block, out)
         self._pairing.message_fails(reason, [b for b in cut if isinstance(b, ToolCall)], out)
         return self.snapshot(cut=True)
 
+    def _admits(self, key: WireIndex, block_type: Any, wire: Any, out: list[Event]) -> bool:
+        """Whether a block that is not prose is new, and of use."""
+        if type(block_type) is not str:
+            raise ProtocolError(f"a block has no type: {excerpt(str(wire))}")
+        if key in self._open and self._repeats_open_call(self._open[key], wire):
+            out.append(self._options.notice("repeated_start", f"block {key!r} started twice"))
+            return False
+        if block_type in _CALL_TYPES and not _is_usable_call(wire):
+            self._skip_call(key, wire, out)
+            return False
+        self._is_only_prose = False
+        return True
+
+    def _settle_calls_before(
+        self, builder: Builder[Block], wire: JSONObject, out: list[Event]
+    ) -> None:
+        """A result ends its call, a fallback cuts every open block, and any block ends a doubt."""
+        block, late, is_fallback = builder.block, self._late, False
+        if isinstance(builder, CallBuilder):
+            self._call_begins(builder, wire.get("input"), out)
+        elif isinstance(block, ToolResult):
+            latest = self.latest
+            if late.unsettled:
+                late.settle(block.tool_use_id, out)
+            if isinstance(latest, CallBuilder) and latest.block.id == block.tool_use_id:
+                self._close_unstopped(latest.key, out)
+        elif is_fallback := block.type == "fallback":
+            late.settle_all(out)
+            for key in list(self._open):
+                self._close(key, True, out)
+            if model := nested_text(wire, "to", "model"):
+                self.head["model"] = model
+        if late.unreported:
+            late.report(out)
+        self._pairing.block_begins(isinstance(block, ToolCall), is_fallback, out)
+
     def _call_begins(self, builder: CallBuilder, given_input: Any, out: list[Event]) -> None:
-        if builder.take_odd_input(given_input):
+        if type(given_input) is not dict and builder.take_odd_input(given_input):
             out.append(self._options.notice("odd_input", "a call's input is not an object"))
         self._naming.ids.add(builder.block.id)
         if builder.block.kind == "client":
@@ -233,46 +267,32 @@ class MessageBuilder(Copyable):
 
     def _settle(
         self, key: WireIndex, cut: bool, out: list[Event], incomplete: bool = False
-    ) -> tuple[Block, bool]:
+    ) -> BlockDone:
         builder = self._closed[key] = self._open.pop(key)
-        self.latest = None
+        self.latest = NO_BLOCK
         cut = builder.close(cut, out)
-        out.append(BlockDone(builder.index, builder.block, cut, incomplete))
-        return builder.block, cut
+        done = BlockDone(builder.index, builder.block, cut, incomplete)
+        out.append(done)
+        return done
 
     def _close(self, key: WireIndex, cut: bool, out: list[Event]) -> None:
-        block, cut = self._settle(key, cut, out)
-        if isinstance(block, ToolResult):
+        done = self._settle(key, cut, out)
+        block = done.block
+        if type(block) is ToolCall:
+            self._pairing.call_ends(block, done.cut, out)
+        elif type(block) is ToolResult:
             self._pairing.result_ends(block, out)
-        elif isinstance(block, ToolCall):
-            self._pairing.call_ends(block, cut, out)
 
     def _close_unstopped(self, key: WireIndex, out: list[Event]) -> None:
         out.append(self._options.notice("missing_stop", f"block {key!r} never ended"))
         self._close(key, False, out)
-
-    def _end_what_it_follows(self, block: Block, out: list[Event]) -> None:
-        """A fallback cuts every open block, and a result ends its call."""
-        latest = self.latest
-        if isinstance(block, ToolResult) and self._late.unsettled:
-            self._late.settle(block.tool_use_id, out)
-        if block.type == "fallback":
-            self._late.settle_all(out)
-            for key in list(self._open):
-                self._close(key, True, out)
-        elif (
-            isinstance(block, ToolResult)
-            and isinstance(latest, CallBuilder)
-            and latest.block.id == block.tool_use_id
-        ):
-            self._close_unstopped(latest.key, out)
 
     def _withdraw(self, key: WireIndex, out: list[Event]) -> None:
         """A block that ends as `incomplete` moves from `content` to `incomplete_content`."""
         position = self._open[key].index
         if position != len(self._blocks) - 1:
             raise ProtocolError(f"block {key!r} was withdrawn after later blocks had begun")
-        block, _ = self._settle(key, True, out, incomplete=True)
+        block = self._settle(key, True, out, incomplete=True).block
         del self._blocks[position], self._closed[key]
         listed = block.to_dict() | {"type": f"incomplete_{block.type}"}
         listed.pop("signature", None)
@@ -293,6 +313,12 @@ class MessageBuilder(Copyable):
     def _check_began(self, key: WireIndex) -> None:
         if self.lacks_its_start and key not in self._closed and key not in self._skipped:
             raise ProtocolError(_JOINED)
+
+    def _check_index(self, key: WireIndex, out: list[Event]) -> None:
+        self._skipped.pop(key, None)
+        expected = len(self._blocks) + len(self._skipped)
+        if key != expected or key in self._open or key in self._closed:
+            self._make_room_at(key, out)
 
     def _make_room_at(self, key: WireIndex, out: list[Event]) -> None:
         if self.lacks_its_start:
@@ -370,16 +396,8 @@ class MessageBuilder(Copyable):
         return False
 
 
-def _type_of(wire: Any) -> str:
-    block_type = nested_text(wire, "type")
-    if block_type is None:
-        raise ProtocolError(f"a block has no type: {excerpt(str(wire))}")
-    if block_type in ("text", "thinking") and not isinstance(wire.get(block_type), str | None):
-        raise ProtocolError(f"a {block_type} block holds no string: {excerpt(str(wire))}")
-    return block_type
-
-
 def _is_usable_call(wire: JSONObject) -> bool:
     """A client call can be given an id, but a server's result would not name it."""
-    has_id = wire["type"] == "tool_use" or nested_text(wire, "id")
-    return bool(has_id and (nested_text(wire, "name") or "").strip())
+    name, given = wire.get("name"), wire.get("id")
+    has_id = wire["type"] == "tool_use" or (type(given) is str and given != "")
+    return has_id and type(name) is str and name.strip() != ""

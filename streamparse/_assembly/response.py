@@ -19,12 +19,11 @@ from .._decoding import fast_path, strict_json
 from .._decoding.copyable import Copyable
 from .._decoding.run_on import RUNS_ON, LineFramer, may_run_on
 from .._decoding.sse import CR, FOREIGN, LF, Framer, event_too_large, read_frame
-from .._model.blocks import Block, OtherBlock
 from .._model.errors import LimitError, StreamError, TruncatedError
 from .._model.events import Event, Failed
 from .._model.message import Message
 from . import non_events
-from .blocks import Builder
+from .blocks import NO_BLOCK
 from .body import Body
 from .options import Options
 from .origin import Origin
@@ -49,70 +48,66 @@ GIVEN_UP: Final = Failed("aborted", "the response was given up", retryable=False
 DECLINED: Final[list[Event]] = []
 
 _NOT_LF = re.compile(rb"[^\n]|\Z")
-_NO_BLOCK: Builder[Block] = Builder(0, 0, OtherBlock(""))
-_LEAST_CHARGE = 64  # for a frame, so that endless tiny ones soon reach the limit too
-_DIALECT_BYTES = 37  # enough for `event: message_start`, `data: ` and the first JSON colon
+_LEAST_CHARGE: Final = 64  # for a frame, so that endless tiny ones soon reach the limit too
 
 
 class Response(Copyable):
     def __init__(self, body: Body, options: Options) -> None:
         self.state: State = AWAITED
         self.error: StreamError | None = None
-        self._body = body
+        self.body = body
         self._options = options
         self._event_bytes = options.limits.event_bytes
         self._framer = Framer()
         self._by_line: LineFramer | None = None
         """It takes over for good once the body may lack its blank lines."""
-        self._dialect = b""
-        # What the fast path expects next, and where it puts it. An empty head turns it off.
-        self._head = b""
-        self._block = _NO_BLOCK
-        self._block_head = b""
+        self._expected = NO_BLOCK
+        """The block for which the next chunk may be one whole delta."""
 
     @property
     def message(self) -> Message | None:
-        building = self._body.building
-        return building.snapshot() if building else self._body.ended
+        building = self.body.building
+        return building.snapshot() if building else self.body.ended
 
     @property
     def is_whole(self) -> bool:
         """Whether a message has come whole, and no other has begun."""
-        body = self._body
+        body = self.body
         return body.building is None and body.ended is not None and not body.ended.cut
 
     @property
     def is_inside_message(self) -> bool:
-        return self._body.building is not None
+        return self.body.building is not None
 
     @property
     def has_stop_reason(self) -> bool:
         """Whether the message has said why it ends, but has not ended."""
-        building = self._body.building
+        building = self.body.building
         return building is not None and building.has_said_why
 
     @property
     def progress(self) -> tuple[int, int]:
         """It changes with every event of a message, though not with pings."""
-        return self._body.progress, len(self._block.pieces) + self._block.empty_pieces
+        block = self.body.latest
+        return self.body.progress, len(block.pieces) + block.empty_pieces
 
     @property
     def has_events(self) -> bool:
-        return self._body.has_events
+        return self.body.has_events
 
     def begin(self, origin: Origin) -> None:
-        self.state, self._body.origin = ARRIVING, origin
+        self.state, self.body.origin = ARRIVING, origin
 
     def feed(self, chunk: Any, only_a_delta: bool = False) -> list[Event]:
         """With `only_a_delta`, any other chunk is left unread, and gives `DECLINED`."""
-        head = self._head
-        if head and type(chunk) is bytes:
-            body, size = self._body, len(chunk)
+        block = self._expected
+        if block.head and type(chunk) is bytes:
+            body, size = self.body, len(chunk)
             if size <= body.room and size <= self._event_bytes:
-                piece = fast_path.read_one(chunk, head)
+                piece = fast_path.read_one(chunk, block.head, block.tail)
                 if piece is not None:
                     body.room -= size
-                    return self._block.append(piece)
+                    return block.append(piece)
         return DECLINED if only_a_delta else self._guarded(self._read_chunk, chunk)
 
     def feed_event(self, payload: Any) -> list[Event]:
@@ -132,7 +127,7 @@ class Response(Copyable):
     def abort(self) -> list[Event]:
         out: list[Event] = []
         if self.state is ARRIVING and not self.is_whole:
-            self._body.abandon("cancelled", out)
+            self.body.abandon("cancelled", out)
             out.append(GIVEN_UP)
         self._stop_reading(ABORTED)
         return out
@@ -151,12 +146,12 @@ class Response(Copyable):
     def _fail(self, error: StreamError, out: list[Event]) -> None:
         self._stop_reading(FAILED)
         self._framer, self._by_line, self.error = Framer(), None, error
-        self._body.origin.explain(error)
-        error.partial = self._body.abandon("failed", out)
+        self.body.origin.explain(error)
+        error.partial = self.body.abandon("failed", out)
         out.append(error.to_event())
 
     def _stop_reading(self, state: State) -> None:
-        self.state, self._head = state, b""
+        self.state, self._expected = state, NO_BLOCK
 
     def _read_chunk(self, chunk: Any, out: list[Event]) -> None:
         if type(chunk) is not bytes:
@@ -170,7 +165,7 @@ class Response(Copyable):
         if frames := framer.feed(chunk):
             self._read_frames(frames, out)
         if not framer.is_between_frames and self._by_line is None:
-            self._head = b""
+            self._expected = NO_BLOCK
             if framer.held_size > self._event_bytes or (
                 framer.held_lines > 1 and (LF in chunk or CR in chunk) and may_run_on(framer.held)
             ):
@@ -185,69 +180,71 @@ class Response(Copyable):
                 out.append(self._options.notice("missing_blank_line", detail))
             else:
                 self._read_frames(frame, out)
-        self._head = b""
+        self._expected = NO_BLOCK
         if by_line.is_too_large:
             raise event_too_large(self._options.limits)
         return by_line.held if is_end else b""
 
     def _read_frames(self, frames: bytes, out: list[Event]) -> None:
-        body, at, size, declined_until = self._body, 0, len(frames), 0
-        head = self._head or self._predict()
+        body, at, size, declined_until = self.body, 0, len(frames), 0
         while at < size:
-            if head and at >= declined_until and frames[at : at + len(head)] == head:
-                pieces, declined_until = fast_path.read_run(frames, at, head)
-                taken = declined_until - at
-                if pieces and taken <= body.room and taken <= self._event_bytes:
-                    body.room -= taken
+            start, block = at, body.latest
+            if block.head and frames.startswith(block.head, start) and start >= declined_until:
+                pieces, at = fast_path.read_run(frames, start, block.head, block.tail)
+                length = at - start
+                if pieces and length <= body.room and length <= self._event_bytes:
+                    body.room -= length
                     body.progress += 1
-                    out += self._block.extend(pieces)
-                    at += taken
+                    out += block.extend(pieces)
                     continue
-            start = at
-            if frames[start] == LF:
-                at = _NOT_LF.search(frames, start).start()  # type: ignore[union-attr]
-                body.room -= at - start
-                if body.room < 0:
-                    raise self._limit_error(0)
-                continue
-            name, data, others, at = read_frame(frames, start)
-            if others is not None and data and LF in data and self._by_line is None:
-                self._read_lines(frames[start:] + self._framer.held, out)
-                return
-            length = at - start
-            body.room -= length if length > _LEAST_CHARGE else _LEAST_CHARGE
-            if body.room < 0 or length - 2 > self._event_bytes:
-                raise self._limit_error(length - 2)
-            if body.building is None:
-                self._dialect = frames[start : start + _DIALECT_BYTES]
-            if data is not None:
-                body.read_json(data, out, name)
-            elif others and FOREIGN in others:
-                body.read_foreign(frames[start:at], name, out)
-            head = self._predict()
-        self._head = head
+                declined_until = at
+            at = frames.find(b"\n\n", start, start + fast_path.LONGEST_FIXED) + 2
+            if fixed := fast_path.FIXED.get(frames[start:at]):
+                self._charge(at - start)
+                kind, key, event = fixed
+                body.apply(kind, key, event, out)
+            else:
+                at = self._read_frame(frames, start, out)
+        self._expected = body.latest if self._by_line is None else NO_BLOCK
 
-    def _predict(self) -> bytes:
-        """The head of the next delta frame, if the fast path may take one."""
-        building = self._body.building
-        if building is None or (latest := building.latest) is None or latest.half_pair:
-            return b""
-        if latest is not self._block:
-            self._block, self._block_head = latest, b""
-            if latest.delta_type and type(latest.key) is int:
-                self._block_head = fast_path.predict_head(
-                    self._dialect, latest.key, latest.delta_type, latest.delta_field
-                )
-        return self._block_head
+    def _read_frame(self, frames: bytes, start: int, out: list[Event]) -> int:
+        """The general path. Returns how far it has read."""
+        body = self.body
+        if frames[start] == LF:
+            end = _NOT_LF.search(frames, start).start()  # type: ignore[union-attr]
+            body.room -= end - start
+            if body.room < 0:
+                raise self._limit_error(0)
+            return end
+        name, data, others, end = read_frame(frames, start)
+        if others is not None and data and LF in data and self._by_line is None:
+            self._read_lines(frames[start:] + self._framer.held, out)
+            return len(frames)
+        self._charge(end - start)
+        if data is None:
+            if others and FOREIGN in others:
+                body.read_foreign(frames[start:end], name, out)
+        elif (event := body.read_json(data, out, name)) and others is None:
+            if body.latest.may_learn and body.latest.pieces:
+                body.latest.learn_spelling(frames[start:end])
+            if end - start <= fast_path.LONGEST_FIXED:
+                fast_path.remember_if_fixed(frames[start:end], event)
+        return end
+
+    def _charge(self, frame_size: int) -> None:
+        body = self.body
+        body.room -= frame_size if frame_size > _LEAST_CHARGE else _LEAST_CHARGE
+        if body.room < 0 or frame_size - 2 > self._event_bytes:
+            raise self._limit_error(frame_size - 2)
 
     def _read_payload(self, payload: Any, out: list[Event]) -> None:
         # Going through JSON copies the payload, and subjects it to every check that bytes get.
         data = strict_json.encode(payload)
-        self._head = b""
-        self._body.room -= max(len(data), _LEAST_CHARGE)
-        if self._body.room < 0 or len(data) > self._event_bytes:
+        self._expected = NO_BLOCK
+        self.body.room -= max(len(data), _LEAST_CHARGE)
+        if self.body.room < 0 or len(data) > self._event_bytes:
             raise self._limit_error(len(data))
-        self._body.read_json(data, out)
+        self.body.read_json(data, out)
 
     def _read_end(self, broken_by: BaseException | None, out: list[Event]) -> None:
         rest = self._framer.held if self._by_line is None else b""
@@ -258,13 +255,13 @@ class Response(Copyable):
             self._read_frames(rest + b"\n\n", out)
             rest = b""
         try:
-            self._body.end(rest, out)
+            self.body.end(rest, out)
         except TruncatedError:
             if broken_by is None:
                 raise
             raise TruncatedError(f"the connection broke: {broken_by!r}") from broken_by
         if broken_by is not None:
-            cause = self._body.origin.secrets.clean_text(repr(broken_by))
+            cause = self.body.origin.secrets.clean_text(repr(broken_by))
             detail = f"the connection broke after a whole message: {cause}"
             out.append(self._options.notice("broken_connection", detail))
 

@@ -54,7 +54,7 @@ class Ledger:
                 self._calls.answer(result)
         if settings.is_resuming:
             self._calls.hold(self._calls.to_run)
-        assembler.on_message_end = self._message_ended
+        assembler.on_message_end(self._message_ended)
 
     def calls_with(self, *permits: Permit) -> list[ToolCall]:
         """Of the client calls that wait for a result."""

@@ -1,63 +1,119 @@
-"""The fast path: four events in five are deltas that differ only in one string.
+"""The fast path: frames whose meaning is known before they are parsed.
 
-Once a block is open, everything before that string is known: the frame's *head*. A frame that is
-exactly a head, one JSON string and a closing tail needs no SSE parsing and no dict. These
-functions recognise such frames or decline them, and the general path takes whatever is declined.
+Four events in five are deltas that differ only in one string. Once a block is open, the bytes
+before that string are known, which are the frame's *head*, and so is its *tail*. Such a frame needs
+no SSE parsing and no dict. Most of the other frames never vary at all, and are looked up.
+
+These functions recognise frames or decline them, and the general path takes whatever is declined.
 """
 
 import re
 from functools import lru_cache
+from typing import Final
 
 import msgspec
 
-_decoder = msgspec.json.Decoder(str)
-_decode = _decoder.decode
-_QUOTE = ord('"')
-# The API pads its last brace with up to 15 spaces.
-_TAILS = frozenset(b"}%b}\n\n" % (b" " * padding) for padding in range(16))
-_DELTA = b'{"type":"content_block_delta","index":%d,"delta":{"type":"%b","%b":'
+from .._model.wire import JSONObject
+from .sse import read_frame
+
+PADDED: Final = b""
+"""Stands for the API's own tail, which has up to 15 spaces before its last brace."""
+FIXED: Final[dict[bytes, tuple[str, int | None, JSONObject]]] = {}
+"""The frames that never vary, as they have been spelled so far: type, index and event."""
+LONGEST_FIXED = 160
+
+_decoder: Final = msgspec.json.Decoder(str)
+_decode: Final = _decoder.decode
+_QUOTE: Final = ord('"')
+_PADDED_TAILS: Final = frozenset(b"}%b}\n\n" % (b" " * padding) for padding in range(16))
+_HEAD = (
+    b"event: content_block_delta\n"
+    b'data: {"type":"content_block_delta","index":%d,"delta":{"type":"%b","%b":'
+)
+_MOST_FIXED = 4096
+# They hold nobody's text, and no list or object that a block would go on to share.
+_FIXED_EVENTS = [
+    {"index": 0, "type": "ping"},
+    {"index": 0, "type": "message_stop"},
+    {"index": 0, "type": "content_block_stop"},
+    *(
+        {"index": 0, "type": "content_block_start", "content_block": block}
+        for block in (
+            {"type": "text", "text": ""},
+            {"type": "thinking", "thinking": "", "signature": ""},
+        )
+    ),
+]
+
+
+def remember_if_fixed(frame: bytes, event: JSONObject) -> None:
+    index = event.get("index")
+    if (index is None or type(index) is int) and {**event, "index": 0} in _FIXED_EVENTS:
+        if len(FIXED) >= _MOST_FIXED:
+            FIXED.clear()
+        FIXED[frame] = event["type"], index, event
 
 
 @lru_cache(maxsize=1024)
-def predict_head(dialect: bytes, index: int, delta_type: str, field: str) -> bytes:
-    """The head of a block's deltas, spelled like `dialect`: the start of an earlier frame.
-
-    Gateways drop the `event` line or move spaces. Every spelling means the same, so a wrong
-    guess only costs time.
-    """
-    head = _DELTA % (index, delta_type.encode(), field.encode())
-    if b'": ' in dialect:
-        head = head.replace(b":", b": ").replace(b",", b", ")
-    space = b" " if b"data: " in dialect else b""
-    event = b"event:%bcontent_block_delta\n" % space if dialect.startswith(b"event") else b""
-    return b"%bdata:%b%b" % (event, space, head)
+def predict_head(index: int, delta_type: str, field: str) -> bytes:
+    """The head of a block's deltas, as the API spells it."""
+    return _HEAD % (index, delta_type.encode(), field.encode())
 
 
-def read_one(chunk: bytes, head: bytes) -> str | None:
+def learn_ends(
+    frame: bytes, index: object, delta_type: str, field: str
+) -> tuple[bytes, bytes] | None:
+    """The head and tail of a delta as a gateway spells it, with other spaces or order of keys."""
+    found = _string_of(field).search(frame)
+    if found is None:
+        return None
+    head, tail = frame[: found.start(1)], frame[found.end(1) :]
+    meant = {"type": "content_block_delta", "index": index}
+    try:  # If another string in that place is the delta's piece, then so is any.
+        event = msgspec.json.decode(read_frame(head + b'"?"' + tail)[1] or b"")
+    except (ValueError, RecursionError):
+        return None
+    if event != {**meant, "delta": {"type": delta_type, field: "?"}}:
+        return None
+    return head, PADDED if tail in _PADDED_TAILS else tail
+
+
+def read_one(chunk: bytes, head: bytes, tail: bytes) -> str | None:
     """The string of a chunk that is one whole delta frame, as live traffic mostly is."""
     rest = chunk.removeprefix(head)
-    if rest is not chunk:
-        # JSON allows white space around the string, but a line end there would split the frame.
+    if rest is chunk:
+        return None
+    # JSON allows white space around the string, but a line end there would split the frame.
+    if tail:
+        literal = rest.removesuffix(tail)
+        if literal is rest or literal[-1:] != b'"':
+            return None
+    else:
         literal = rest.rstrip(b" }\n\r\t")
-        if rest.removeprefix(literal) in _TAILS and rest[0] == _QUOTE:
-            try:
-                return _decode(literal)
-            except ValueError:
-                pass
-    return None
+        if rest.removeprefix(literal) not in _PADDED_TAILS:
+            return None
+    try:
+        return _decode(literal) if rest[0] == _QUOTE else None
+    except ValueError:
+        return None
 
 
-def read_run(frames: bytes, start: int, head: bytes) -> tuple[list[str] | None, int]:
+def read_run(frames: bytes, start: int, head: bytes, tail: bytes) -> tuple[list[str] | None, int]:
     """The strings of the frames in a row that have this head, and where those frames end.
 
     The strings are None if any of the frames is declined. `frames` has `head` at `start`.
     """
-    run, literal = _patterns(len(head))
+    run, padded_literal = _patterns(len(head))
     found = run.match(frames, start)
     if not found:
         return None, start
     end = found.end()
-    literals = literal.findall(frames, start, end)
+    if not tail:
+        literals = padded_literal.findall(frames, start, end)
+    elif frames.endswith(tail, start, end):
+        literals = frames[start + len(head) : end - len(tail)].split(tail + head)
+    else:
+        return None, end
     try:
         texts = _decoder.decode_lines(b"\n".join(literals))
     except ValueError:
@@ -72,3 +128,8 @@ def _patterns(head_length: int) -> tuple[re.Pattern[bytes], re.Pattern[bytes]]:
     head = rb"(?s:.{%d})" % head_length
     run = rb'(%b)".*+\n\n(?:\1".*+\n\n)*+' % head
     return re.compile(run), re.compile(rb'%b(.*")\} *+\}\n\n|(?s:.+)' % head)
+
+
+@lru_cache
+def _string_of(field: str) -> re.Pattern[bytes]:
+    return re.compile(rb'"%b" ?: ?("(?:[^"\\]++|\\.)*+")' % field.encode())

@@ -1,5 +1,7 @@
 """Content blocks, typed by family. Wire keys that have no field of their own stay in `extra`."""
 
+from collections.abc import Callable
+from operator import methodcaller
 from typing import Any, TypeAlias
 
 import msgspec
@@ -128,18 +130,22 @@ class OtherBlock(_Block, frozen=True, tag="other"):
 
 Block: TypeAlias = TextBlock | ThinkingBlock | ToolCall | ToolResult | OtherBlock
 
+wire_of: Callable[[Block], JSONObject] = methodcaller("_wire")
+"""`to_dict` without the copy."""
+
+_PROSE: dict[str, type[TextBlock | ThinkingBlock]] = {"text": TextBlock, "thinking": ThinkingBlock}
+
 
 def block_from_wire(wire: JSONObject) -> Block:
     """Type a block whose `type` is a string. Nested values are shared with `wire`."""
     extra = wire.copy()
     name = extra.pop("type")
-    if name == "text":
-        return TextBlock(name, _take(extra, "text", str) or "", extra)
-    if name == "thinking":
-        return ThinkingBlock(name, _take(extra, "thinking", str) or "", extra)
+    if prose := _PROSE.get(name):
+        text = extra.pop(name, None)
+        return prose(name, text if isinstance(text, str) else "", extra)
     if kind := call_kind(wire):
         tool, arguments = _take(extra, "name", str) or "", _take(extra, "input", dict) or {}
-        parent_id = nested_text(extra, "caller", "tool_id")
+        parent_id = nested_text(extra, "caller", "tool_id") if "caller" in extra else None
         return ToolCall(name, extra.pop("id"), tool, arguments, kind, parent_id, None, extra)
     if answered_id(wire) is not None:
         return _result_from_wire(name, extra)
@@ -165,9 +171,10 @@ def client_result(
 
 def _result_from_wire(name: str, extra: JSONObject) -> ToolResult:
     content = None if extra.get("content") is None else extra.pop("content")
-    failed = (nested_text(content, "type") or "").endswith("_error")
-    is_error = failed or extra.get("is_error") is True or extra.get("status") == "failed"
-    error_code = nested_text(content, "error_code")
+    is_error, error_code = extra.get("is_error") is True or extra.get("status") == "failed", None
+    if isinstance(content, dict):
+        is_error |= (nested_text(content, "type") or "").endswith("_error")
+        error_code = nested_text(content, "error_code")
     return ToolResult(name, extra.pop("tool_use_id"), content, is_error, error_code, extra)
 
 

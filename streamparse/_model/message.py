@@ -6,7 +6,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import astuple
 
-from .blocks import Block, TextBlock, ToolCall, ToolResult
+from .blocks import Block, TextBlock, ToolCall, ToolResult, wire_of
 from .files import Reader, skip_file, with_files
 from .rules import is_claude, mended_blocks
 from .stops import meaning_of
@@ -51,14 +51,13 @@ class Message(Struct, frozen=True):
 
     def to_dict(self) -> JSONObject:
         """The message as the API would have returned it without streaming."""
-        typed = {
-            "id": self.id,
-            "model": self.model,
-            "stop_reason": self.stop_reason,
-            "usage": self.usage or None,
-        }
-        wire = {name: value for name, value in typed.items() if value is not None}
-        return plain(wire | self.extra) | {"content": [block.to_dict() for block in self.content]}
+        wire: JSONObject = {}
+        for name in "id", "model", "stop_reason":
+            if (value := getattr(self, name)) is not None:
+                wire[name] = value
+        if self.usage:
+            wire["usage"] = self.usage
+        return plain({**wire, **self.extra, "content": list(map(wire_of, self.content))})
 
     def to_param(self) -> Any:  # so that it fits the SDK's `MessageParam`
         """The assistant message that is safe to send back. Leave it out if it has no content.
