@@ -1,12 +1,14 @@
 """Checks that must hold for any input. The property tests and the fuzzers share them."""
 
-from contextlib import suppress
+import re
+from contextlib import contextmanager, suppress
 from unittest import mock
 
 import msgspec
 
 import streamparse as sp
 from streamparse import recording
+from streamparse._assembly import blocks
 from streamparse._decoding import fast_path, strict_json
 from streamparse.recording._replaying.answers import as_asked
 from streamparse.recording._replaying.history import Matcher
@@ -16,9 +18,16 @@ from streamparse.ui._transcript import Transcript
 
 from .wire import Outcome
 
+NOTHING = re.compile(b"(?!)")
 
+
+@contextmanager
 def general_path_only():
-    return mock.patch.multiple(fast_path, predict_head=lambda *_: b"", LONGEST_FIXED=0)
+    with (
+        mock.patch.object(blocks, "_predict_head", lambda *_: b""),
+        mock.patch.multiple(fast_path, _string_of=lambda _: NOTHING, LONGEST_FIXED=0),
+    ):
+        yield
 
 
 def check_both_paths_agree(chunks, **options):

@@ -44,17 +44,16 @@ class Assembler:
     def finish(self, broken_by: BaseException | None) -> list[Event]:
         response = self.response
         out = response.finish(broken_by)
-        self._move_on()
+        self.move_on()
         if response.error is None:
             return out
-        response.error.events = out
         raise response.error
 
     def abort(self) -> list[Event]:
         if self.response.state is AWAITED:
             return []
         out = self.response.abort()
-        self._move_on()
+        self.move_on()
         return out
 
     def add_result(
@@ -71,7 +70,8 @@ class Assembler:
         self.calls.answer(result)
         return CallFinished(call, result)
 
-    def _move_on(self) -> None:
+    def move_on(self) -> None:
+        """The response is over: await the next."""
         self.earlier_message = self.response.message
         self.response = self._next_response()
 

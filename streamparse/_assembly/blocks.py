@@ -1,7 +1,7 @@
 """Blocks under construction: what each kind of delta does to each family of block."""
 
 from collections.abc import Callable, Iterable, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from itertools import chain
 from typing import Any, ClassVar, Final, Generic, TypeVar
 
@@ -27,29 +27,28 @@ class Builder(Copyable, Generic[B]):
     """The delta that appends to this block, if there is one."""
     delta_field: ClassVar[str] = ""
 
+    empty_pieces = 0
+    has_tried_to_learn = False
+
     def __init__(self, index: int, key: WireIndex, block: B) -> None:
         self.index = index
         self.key = key
         """What the wire calls the block's index."""
         self.block = block
         self.pieces: list[str] = []
-        self.empty_pieces = 0
-        self.head = self.tail = b""
-        """The two ends of the frames of its deltas. With no head, the fast path is off."""
-        self.may_learn = False
         self.half_pair = ""
         """A high surrogate that waits for its partner in the next delta."""
+        self.head = _predict_head(type(self), key) if type(key) is int else b""
+        """What the frames of its deltas begin with. With no head, the fast path is off."""
+        self.tail = fast_path.PADDED
         self._event_for: Callable[[str], Event]
-        if self.delta_type and type(key) is int:
-            self.head = fast_path.predict_head(key, self.delta_type, self.delta_field)
-            self.may_learn = self.head != b""
 
     def start(self, out: list[Event]) -> None:
         """Get ready for deltas, and give the events for what the block holds already."""
 
     def learn_spelling(self, frame: bytes) -> None:
         """The first piece may have missed the fast path only because a gateway respelled it."""
-        self.may_learn = False
+        self.has_tried_to_learn = True
         if ends := fast_path.learn_ends(frame, self.key, self.delta_type, self.delta_field):
             self.head, self.tail = ends
 
@@ -70,7 +69,8 @@ class Builder(Copyable, Generic[B]):
     def append_halves(self, piece: str) -> list[Event]:
         """Add a piece that may begin or end with half a surrogate pair."""
         piece, self.half_pair = strict_json.pair_up(self.half_pair + piece)
-        self.head, self.may_learn = b"", not self.half_pair  # the fast path knows no halves
+        # The fast path knows no halves, so it is off until the pair is whole.
+        self.head, self.has_tried_to_learn = b"", self.half_pair != ""
         return self.append(piece)
 
     def merge(self, delta: JSONObject) -> Sequence[Event] | None:
@@ -91,6 +91,11 @@ class Builder(Copyable, Generic[B]):
     def _give_up_half_pair(self, out: list[Event]) -> None:
         self.half_pair = ""
         out += self.append("\ufffd")
+
+
+@lru_cache(maxsize=1024)
+def _predict_head(kind: type[Builder[Block]], index: int) -> bytes:
+    return fast_path.api_head(index, kind.delta_type, kind.delta_field) if kind.delta_type else b""
 
 
 NO_BLOCK: Final[Builder[Block]] = Builder(0, None, OtherBlock(""))

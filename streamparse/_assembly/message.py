@@ -5,8 +5,6 @@ Methods append their events to `out`, so that the events before a `StreamError` 
 
 from typing import Any, Final
 
-from msgspec.structs import replace
-
 from .._decoding.copyable import Copyable
 from .._model.blocks import Block, ToolCall, ToolResult, block_from_wire
 from .._model.errors import LimitError, ProtocolError, TruncatedError, excerpt
@@ -23,10 +21,8 @@ from .._model.stops import meaning_of
 from .._model.wire import JSONObject, nested_text
 from .blocks import BUILDERS, FIELD_BUILDERS, NO_BLOCK, Builder, CallBuilder, WireIndex
 from .calls import CallTable
-from .late_input import LateInput
-from .naming import Naming
+from .message_calls import MessageCalls
 from .options import Options
-from .pairing import Pairing
 from .usage import merge_usage
 
 # The deltas that append, and the key that holds their piece.
@@ -38,7 +34,7 @@ _JOINED = "blocks are missing or out of order, and came before message_start: jo
 
 class MessageBuilder(Copyable):
     def __init__(
-        self, head: JSONObject, request_id: str | None, calls: CallTable, options: Options
+        self, head: JSONObject, request_id: str | None, table: CallTable, options: Options
     ) -> None:
         self.head = head
         """The wire's message without its content. Nested values are replaced, never changed."""
@@ -49,20 +45,14 @@ class MessageBuilder(Copyable):
         self.has_said_why = False
         """Whether a `message_delta` with a stop reason came after the last block began."""
         self._request_id = request_id
-        self._pairing = Pairing(calls, options)
-        self._naming = Naming(head.get("id"), calls, options)
-        self._late = LateInput(self._pairing, options)
+        self._table = table
+        self._calls_if_any: MessageCalls | None = None
         self._options = options
         self._blocks: list[Builder[Block]] = []
         self._open: dict[WireIndex, Builder[Block]] = {}
         self._closed: dict[WireIndex, Builder[Block]] = {}
         self._skipped: dict[WireIndex, bool] = {}
         """The calls that were left out, and whether each was surely a call of its own."""
-        self._strays: set[WireIndex] = set()
-        """The indexes for which input came, but no call."""
-        self._may_have_lost_a_call = False
-        self._is_only_prose = True
-        """Until another kind of block begins, there is nothing to pair."""
 
     @property
     def has_blocks(self) -> bool:
@@ -71,6 +61,13 @@ class MessageBuilder(Copyable):
     @property
     def lacks_only_its_stop(self) -> bool:
         return self.has_said_why and not self._open
+
+    @property
+    def _calls(self) -> MessageCalls:
+        if self._calls_if_any is None:
+            message_id = nested_text(self.head, "id") or ""
+            self._calls_if_any = MessageCalls(message_id, self._table, self._options)
+        return self._calls_if_any
 
     def snapshot(self, cut: bool = False) -> Message:
         content = [builder.snapshot() for builder in self._blocks]
@@ -87,7 +84,7 @@ class MessageBuilder(Copyable):
         if key != position or self._skipped or key in self._open or key in self._closed:
             self._check_index(key, out)
         if block_type == "tool_use":
-            wire["id"] = self._naming.id_for(wire.get("id"), out)
+            wire["id"] = self._calls.naming.id_for(nested_text(wire, "id"), out)
         block = block_from_wire(wire)
         if position >= options.limits.blocks:
             raise LimitError(
@@ -96,8 +93,8 @@ class MessageBuilder(Copyable):
         builder = (FIELD_BUILDERS if options.fields else BUILDERS)[type(block)](
             position, key, block
         )
-        if not self._is_only_prose:
-            self._settle_calls_before(builder, wire, out)
+        if self._calls_if_any is not None:
+            self._settle_calls_before(builder, wire, self._calls_if_any, out)
         self.has_said_why = False
         if self.head.get("incomplete_content"):
             self.head["incomplete_content"] = []
@@ -119,7 +116,8 @@ class MessageBuilder(Copyable):
         elif (builder := self._block_for_stray_delta(key, delta, out)) is None:
             out.append(Unknown(event))
             return
-        piece = delta.get(builder.delta_field) if delta_type == builder.delta_type else None
+        fits = delta_type != "" and delta_type == builder.delta_type
+        piece = delta.get(builder.delta_field) if fits else None
         if not isinstance(piece, str):
             events = builder.merge(delta)
         elif halves is not None or builder.half_pair:
@@ -150,7 +148,7 @@ class MessageBuilder(Copyable):
             self._withdraw(key, out)
         elif isinstance(builder, CallBuilder) and builder.stops_midway():
             self._closed[key], self.latest = self._open.pop(key), NO_BLOCK
-            self._late.delay(builder, out)
+            self._calls.late.delay(builder, out)
         else:
             self._close(key, False, out)
 
@@ -182,43 +180,44 @@ class MessageBuilder(Copyable):
                 self._close(key, True, out)
             else:
                 self._close_unstopped(key, out)
-        if self._late.unsettled or self._naming.given or self._may_have_lost_a_call:
-            self._settle_odd_calls(out)
+        if self._calls_if_any is None and reason != "tool_use":
+            return self.snapshot()
+        calls = self._calls
+        calls.settle(self._blocks, out)
         message = self.snapshot()
-        if not self._is_only_prose or reason == "tool_use":
-            self._pairing.message_ends(message, out)
+        calls.pairing.message_ends(message, out)
         return message
 
     def abandon(self, reason: DropReason, out: list[Event]) -> Message:
         """The response failed: cut its open blocks, and put the open calls back as they were."""
-        cut: list[Block] = [*self._late.cut_all(out)]
+        cut: list[Block] = [*self._calls.late.cut_all(out)]
         cut += [self._settle(key, True, out).block for key in list(self._open)]
         for block in cut:
             if isinstance(block, ToolResult):  # it came whole, though its stop did not
-                self._pairing.pair(block, out)
-        self._pairing.message_fails(reason, [b for b in cut if isinstance(b, ToolCall)], out)
+                self._calls.pairing.pair(block, out)
+        self._calls.pairing.message_fails(reason, [b for b in cut if isinstance(b, ToolCall)], out)
         return self.snapshot(cut=True)
 
     def _admits(self, key: WireIndex, block_type: Any, wire: Any, out: list[Event]) -> bool:
         """Whether a block that is not prose is new, and of use."""
         if type(block_type) is not str:
             raise ProtocolError(f"a block has no type: {excerpt(str(wire))}")
-        if key in self._open and self._repeats_open_call(self._open[key], wire):
+        calls = self._calls
+        if key in self._open and calls.is_repeat_of(self._open[key], wire):
             out.append(self._options.notice("repeated_start", f"block {key!r} started twice"))
             return False
         if block_type in _CALL_TYPES and not _is_usable_call(wire):
             self._skip_call(key, wire, out)
             return False
-        self._is_only_prose = False
         return True
 
     def _settle_calls_before(
-        self, builder: Builder[Block], wire: JSONObject, out: list[Event]
+        self, builder: Builder[Block], wire: JSONObject, calls: MessageCalls, out: list[Event]
     ) -> None:
         """A result ends its call, a fallback cuts every open block, and any block ends a doubt."""
-        block, late, is_fallback = builder.block, self._late, False
+        block, late, is_fallback = builder.block, calls.late, False
         if isinstance(builder, CallBuilder):
-            self._call_begins(builder, wire.get("input"), out)
+            calls.begin(builder, wire.get("input"), out)
         elif isinstance(block, ToolResult):
             latest = self.latest
             if late.unsettled:
@@ -233,37 +232,17 @@ class MessageBuilder(Copyable):
                 self.head["model"] = model
         if late.unreported:
             late.report(out)
-        self._pairing.block_begins(isinstance(block, ToolCall), is_fallback, out)
-
-    def _call_begins(self, builder: CallBuilder, given_input: Any, out: list[Event]) -> None:
-        if type(given_input) is not dict and builder.take_odd_input(given_input):
-            out.append(self._options.notice("odd_input", "a call's input is not an object"))
-        self._naming.ids.add(builder.block.id)
-        if builder.block.kind == "client":
-            self._late.suspects.append(builder)
-            builder.had_stray_text = builder.key in self._strays
+        calls.pairing.block_begins(type(block) is ToolCall, is_fallback, out)
 
     def _skip_call(self, key: WireIndex, wire: JSONObject, out: list[Event]) -> None:
         detail = f"block {key!r} is a call with no name or id, and is left out"
         out.append(self._options.notice("nameless_call", detail))
         given = nested_text(wire, "id")
-        is_its_own = bool(given) and given not in self._naming.ids
+        is_its_own = bool(given) and given not in self._calls.naming.ids
         if is_its_own and key in self._open:
             self._make_room_at(key, out)
         if is_its_own or not (key in self._open or key in self._closed):
             self._skipped[key] = is_its_own  # or else it only goes on with the block at its index
-
-    def _settle_odd_calls(self, out: list[Event]) -> None:
-        self._late.settle_all(out)
-        builders = [builder for builder in self._blocks if isinstance(builder, CallBuilder)]
-        if self._may_have_lost_a_call and not builders:
-            raise ProtocolError("tool input came for a block that is not open, and no call came")
-        self._pairing.put_in_order([builder.block for builder in builders])
-        copies = self._naming.copies()
-        for builder in builders:
-            if original := copies.get(builder.block.id):
-                self._pairing.drop([builder.block], "cancelled", out)
-                builder.block = replace(builder.block, id=original)
 
     def _settle(
         self, key: WireIndex, cut: bool, out: list[Event], incomplete: bool = False
@@ -279,9 +258,9 @@ class MessageBuilder(Copyable):
         done = self._settle(key, cut, out)
         block = done.block
         if type(block) is ToolCall:
-            self._pairing.call_ends(block, done.cut, out)
+            self._calls.pairing.call_ends(block, done.cut, out)
         elif type(block) is ToolResult:
-            self._pairing.result_ends(block, out)
+            self._calls.pairing.result_ends(block, out)
 
     def _close_unstopped(self, key: WireIndex, out: list[Event]) -> None:
         out.append(self._options.notice("missing_stop", f"block {key!r} never ended"))
@@ -297,18 +276,11 @@ class MessageBuilder(Copyable):
         listed = block.to_dict() | {"type": f"incomplete_{block.type}"}
         listed.pop("signature", None)
         if isinstance(block, ToolCall):
-            self._naming.ids.discard(block.id)
+            self._calls.naming.ids.discard(block.id)
             del listed["id"], listed["input"]
             listed |= {"tool_use_id": block.id, "partial_json": block.raw_input}
             out.append(CallDropped(block, "cut"))
         self.head["incomplete_content"] = [] if block.type == "redacted_thinking" else [listed]
-
-    def _repeats_open_call(self, earlier: Builder[Block], wire: JSONObject) -> bool:
-        if not isinstance(earlier, CallBuilder) or earlier.pieces:
-            return False
-        call = earlier.block
-        is_same_id = self._naming.given.get(call.id, call.id) == (nested_text(wire, "id") or "")
-        return is_same_id and call == block_from_wire({**wire, "id": call.id})
 
     def _check_began(self, key: WireIndex) -> None:
         if self.lacks_its_start and key not in self._closed and key not in self._skipped:
@@ -346,7 +318,8 @@ class MessageBuilder(Copyable):
         self._check_began(key)
         piece = delta.get("partial_json")
         if delta_type == CallBuilder.delta_type and (piece or key in self._skipped):
-            return self._call_for_stray_input(key, piece, out)
+            closed = self._closed.get(key)
+            return self._calls.owner_of_stray_input(key, piece, closed, self._skipped, out)
         detail = f"a {excerpt(delta_type)} came for block {key!r}, which is not open"
         out.append(self._options.notice("stray_delta", detail))
         if delta_type not in PIECE_KEYS:
@@ -356,26 +329,6 @@ class MessageBuilder(Copyable):
             return None
         self.start_block(key, {"type": family, family: ""}, out)
         return self._open[key]
-
-    def _call_for_stray_input(
-        self, key: WireIndex, piece: Any, out: list[Event]
-    ) -> Builder[Block] | None:
-        builder = self._closed.get(key)
-        if key in self._skipped:
-            if piece in (None, "", "{}"):
-                return None
-        elif isinstance(builder, CallBuilder):
-            if not isinstance(piece, str):
-                raise ProtocolError(f"an input_json_delta holds no string: {excerpt(str(piece))}")
-            return builder if self._late.admits(builder, piece, out) else None
-        elif key not in self._strays:
-            detail = f"tool input came for block {key!r}, which is no open call"
-            out.append(self._options.notice("stray_input", detail))
-            self._may_have_lost_a_call = True
-        self._strays.add(key)
-        if not self._skipped.get(key):
-            self._late.cast_doubt(out)
-        return None
 
     def _rehouse(self, builder: Builder[Block], delta: JSONObject, out: list[Event]) -> bool:
         """For a delta that does not fit its block. Returns whether a block was opened for it."""
@@ -387,7 +340,7 @@ class MessageBuilder(Copyable):
         out.append(self._options.notice("misfit_delta", detail))
         if piece and delta_type == CallBuilder.delta_type:
             if builder.delta_type or len(self._open) > 1:  # or else it is a new kind of call
-                self._late.cast_doubt(out)
+                self._calls.late.cast_doubt(out)
         elif piece and isinstance(builder, CallBuilder):
             builder.had_stray_text = True
         elif piece and builder.delta_type:  # text in thinking, or the reverse

@@ -13,7 +13,7 @@ _LONGEST_STEM = 48
 
 
 class Naming:
-    def __init__(self, message_id: object, calls: CallTable, options: Options) -> None:
+    def __init__(self, message_id: str, calls: CallTable, options: Options) -> None:
         self.ids: set[str] = set()
         """Of this message's calls, of any kind."""
         self.given: dict[str, str] = {}
@@ -22,13 +22,11 @@ class Naming:
         self._calls = calls
         self._options = options
 
-    def id_for(self, given: object, out: list[Event]) -> str:
+    def id_for(self, given: str | None, out: list[Event]) -> str:
         """The same stream after the same history gets the same ids, so a retry does too."""
-        if not isinstance(given, str):
-            given = ""
         if given and not self._is_taken(given):
             return given
-        stem = given or f"call_{self._message_id if isinstance(self._message_id, str) else ''}"
+        stem = given or f"call_{self._message_id}"
         new = ILLEGAL_IN_ID.sub("_", stem)[:_LONGEST_STEM].rstrip("_")
         suffix = f"_{self._calls.known_ids + len(self.ids) + 1}"
         new += suffix
@@ -39,7 +37,7 @@ class Naming:
             out.append(self._options.notice("repeated_call", detail))
         else:
             out.append(self._options.notice("missing_id", f"a call has no id, so it is {new!r}"))
-        self.given[new] = given
+        self.given[new] = given or ""
         return new
 
     def copies(self) -> dict[str, str]:

@@ -25,3 +25,6 @@ class Options(Struct, frozen=True):
         if self.strict:
             raise ProtocolError(f"{detail} ({code})")
         return Notice(code, detail)
+
+
+DEFAULT_OPTIONS = Options(fields=False, strict=False, limits=Limits())

@@ -19,11 +19,12 @@ from .._decoding import fast_path, strict_json
 from .._decoding.copyable import Copyable
 from .._decoding.run_on import RUNS_ON, LineFramer, may_run_on
 from .._decoding.sse import CR, FOREIGN, LF, Framer, event_too_large, read_frame
+from .._model.blocks import Block
 from .._model.errors import LimitError, StreamError, TruncatedError
 from .._model.events import Event, Failed
 from .._model.message import Message
 from . import non_events
-from .blocks import NO_BLOCK
+from .blocks import Builder
 from .body import Body
 from .options import Options
 from .origin import Origin
@@ -61,8 +62,8 @@ class Response(Copyable):
         self._framer = Framer()
         self._by_line: LineFramer | None = None
         """It takes over for good once the body may lack its blank lines."""
-        self._expected = NO_BLOCK
-        """The block for which the next chunk may be one whole delta."""
+        self._expected: Builder[Block] | None = None
+        """The latest block, or `NO_BLOCK`, while the next chunk may be one whole frame."""
 
     @property
     def message(self) -> Message | None:
@@ -101,13 +102,16 @@ class Response(Copyable):
     def feed(self, chunk: Any, only_a_delta: bool = False) -> list[Event]:
         """With `only_a_delta`, any other chunk is left unread, and gives `DECLINED`."""
         block = self._expected
-        if block.head and type(chunk) is bytes:
+        if block is not None and type(chunk) is bytes:
             body, size = self.body, len(chunk)
             if size <= body.room and size <= self._event_bytes:
                 piece = fast_path.read_one(chunk, block.head, block.tail)
                 if piece is not None:
                     body.room -= size
                     return block.append(piece)
+                fixed = fast_path.FIXED.get(chunk) if size <= fast_path.LONGEST_FIXED else None
+                if fixed and not only_a_delta:
+                    return self._guarded(self._read_fixed, fixed)
         return DECLINED if only_a_delta else self._guarded(self._read_chunk, chunk)
 
     def feed_event(self, payload: Any) -> list[Event]:
@@ -122,6 +126,8 @@ class Response(Copyable):
     def finish(self, broken_by: BaseException | None) -> list[Event]:
         out = self._guarded(self._read_end, broken_by)
         self._stop_reading(FINISHED)
+        if self.error is not None:
+            self.error.events = out
         return out
 
     def abort(self) -> list[Event]:
@@ -134,9 +140,8 @@ class Response(Copyable):
 
     def _guarded(self, read: Callable[[Any, list[Event]], None], source: Any) -> list[Event]:
         out: list[Event] = []
-        if self.state is AWAITED:
+        if self.state is ARRIVING or self.state is AWAITED:
             self.state = ARRIVING
-        if self.state is ARRIVING:
             try:
                 read(source, out)
             except StreamError as error:
@@ -151,7 +156,7 @@ class Response(Copyable):
         out.append(error.to_event())
 
     def _stop_reading(self, state: State) -> None:
-        self.state, self._expected = state, NO_BLOCK
+        self.state, self._expected = state, None
 
     def _read_chunk(self, chunk: Any, out: list[Event]) -> None:
         if type(chunk) is not bytes:
@@ -165,7 +170,7 @@ class Response(Copyable):
         if frames := framer.feed(chunk):
             self._read_frames(frames, out)
         if not framer.is_between_frames and self._by_line is None:
-            self._expected = NO_BLOCK
+            self._expected = None
             if framer.held_size > self._event_bytes or (
                 framer.held_lines > 1 and (LF in chunk or CR in chunk) and may_run_on(framer.held)
             ):
@@ -180,7 +185,7 @@ class Response(Copyable):
                 out.append(self._options.notice("missing_blank_line", detail))
             else:
                 self._read_frames(frame, out)
-        self._expected = NO_BLOCK
+        self._expected = None
         if by_line.is_too_large:
             raise event_too_large(self._options.limits)
         return by_line.held if is_end else b""
@@ -200,12 +205,16 @@ class Response(Copyable):
                 declined_until = at
             at = frames.find(b"\n\n", start, start + fast_path.LONGEST_FIXED) + 2
             if fixed := fast_path.FIXED.get(frames[start:at]):
-                self._charge(at - start)
-                kind, key, event = fixed
-                body.apply(kind, key, event, out)
+                self._read_fixed(fixed, out)
             else:
                 at = self._read_frame(frames, start, out)
-        self._expected = body.latest if self._by_line is None else NO_BLOCK
+        self._expected = body.latest if self._by_line is None else None
+
+    def _read_fixed(self, fixed: fast_path.Fixed, out: list[Event]) -> None:
+        size, kind, key, event = fixed
+        self._charge(size)
+        self.body.apply(kind, key, event, out)
+        self._expected = self.body.latest
 
     def _read_frame(self, frames: bytes, start: int, out: list[Event]) -> int:
         """The general path. Returns how far it has read."""
@@ -225,7 +234,7 @@ class Response(Copyable):
             if others and FOREIGN in others:
                 body.read_foreign(frames[start:end], name, out)
         elif (event := body.read_json(data, out, name)) and others is None:
-            if body.latest.may_learn and body.latest.pieces:
+            if body.latest.pieces and not body.latest.has_tried_to_learn:
                 body.latest.learn_spelling(frames[start:end])
             if end - start <= fast_path.LONGEST_FIXED:
                 fast_path.remember_if_fixed(frames[start:end], event)
@@ -240,7 +249,7 @@ class Response(Copyable):
     def _read_payload(self, payload: Any, out: list[Event]) -> None:
         # Going through JSON copies the payload, and subjects it to every check that bytes get.
         data = strict_json.encode(payload)
-        self._expected = NO_BLOCK
+        self._expected = None
         self.body.room -= max(len(data), _LEAST_CHARGE)
         if self.body.room < 0 or len(data) > self._event_bytes:
             raise self._limit_error(len(data))

@@ -9,17 +9,20 @@ These functions recognise frames or decline them, and the general path takes wha
 
 import re
 from functools import lru_cache
-from typing import Final
+from typing import Final, TypeAlias
 
 import msgspec
 
 from .._model.wire import JSONObject
 from .sse import read_frame
 
+Fixed: TypeAlias = tuple[int, str, int | None, JSONObject]
+"""A frame's size, and its event's type, index and whole."""
+
 PADDED: Final = b""
 """Stands for the API's own tail, which has up to 15 spaces before its last brace."""
-FIXED: Final[dict[bytes, tuple[str, int | None, JSONObject]]] = {}
-"""The frames that never vary, as they have been spelled so far: type, index and event."""
+FIXED: Final[dict[bytes, Fixed]] = {}
+"""The frames that never vary, as they have been spelled so far."""
 LONGEST_FIXED = 160
 
 _decoder: Final = msgspec.json.Decoder(str)
@@ -51,11 +54,10 @@ def remember_if_fixed(frame: bytes, event: JSONObject) -> None:
     if (index is None or type(index) is int) and {**event, "index": 0} in _FIXED_EVENTS:
         if len(FIXED) >= _MOST_FIXED:
             FIXED.clear()
-        FIXED[frame] = event["type"], index, event
+        FIXED[frame] = len(frame), event["type"], index, event
 
 
-@lru_cache(maxsize=1024)
-def predict_head(index: int, delta_type: str, field: str) -> bytes:
+def api_head(index: int, delta_type: str, field: str) -> bytes:
     """The head of a block's deltas, as the API spells it."""
     return _HEAD % (index, delta_type.encode(), field.encode())
 
@@ -65,7 +67,7 @@ def learn_ends(
 ) -> tuple[bytes, bytes] | None:
     """The head and tail of a delta as a gateway spells it, with other spaces or order of keys."""
     found = _string_of(field).search(frame)
-    if found is None:
+    if found is None or not delta_type:
         return None
     head, tail = frame[: found.start(1)], frame[found.end(1) :]
     meant = {"type": "content_block_delta", "index": index}

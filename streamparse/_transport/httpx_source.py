@@ -22,8 +22,8 @@ _MOST_CHUNKS_TO_UNWIND = 20_000  # more than one read from a socket can hold
 
 
 def httpx_response_in(given: Any) -> Any:
-    for name in ("http_response", "response"):  # the SDK's responses; `Stream` and `EventSource`
-        given = getattr(given, name, given)
+    given = getattr(given, "http_response", given)  # the SDK's responses
+    given = getattr(given, "response", given)  # `Stream` and `EventSource`
     return given if hasattr(given, "iter_raw") and hasattr(given, "status_code") else None
 
 
@@ -49,13 +49,13 @@ class HttpxSource(Source):
             self.codings = codings if self._is_raw else ()
 
     def chunks(self) -> Iterable[bytes]:
-        if not isinstance(self._response.stream, Iterable) and self._is_raw:
+        if self._is_raw and not hasattr(self._response.stream, "__iter__"):
             return super().chunks()
         chunks: Iterable[bytes] = self._raw() if self._is_raw else self._response.iter_bytes()
         return chunks
 
     def async_chunks(self) -> AsyncIterable[bytes]:
-        if not isinstance(self._response.stream, AsyncIterable) and self._is_raw:
+        if self._is_raw and not hasattr(self._response.stream, "__aiter__"):
             return super().async_chunks()
         chunks: AsyncIterable[bytes] = self._raw() if self._is_raw else self._response.aiter_bytes()
         self._async_chunks = aiter(chunks)

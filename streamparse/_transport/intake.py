@@ -35,8 +35,9 @@ class Intake:
             self._feed = lambda chunk: feed(chunk) if self.response.state is ARRIVING else []
         self._error_body = b""
         self._bedrock: bedrock.BedrockFrames | None = None
-        self._decoders: list[Callable[[bytes], Iterable[bytes]]]
-        self._decoders = [Inflater().feed for _ in source.codings]
+        self._decoders: list[Callable[[bytes], Iterable[bytes]]] = []
+        for _ in source.codings:
+            self._decoders.append(Inflater().feed)
         if source.status != 200:
             self._decoders.append(self._keep_error_body)
         elif source.headers.get("content-type") == bedrock.CONTENT_TYPE:
@@ -78,7 +79,7 @@ class Intake:
         is_json = self._source.headers.get("content-type", "").startswith("application/json")
         return self._source.status != 200 or (is_json and chunk.rstrip().endswith(b"}"))
 
-    def end(self, failure: BaseException | None) -> list[Event]:
+    def end(self, failure: BaseException | None, is_last: bool = False) -> list[Event]:
         """The last events. `failure` is what reading the source raised, and is raised again if it
         is the caller's bug. Any other error is the response's afterwards."""
         if failure is not None and (bug := faults.bug_in(failure)):
@@ -90,10 +91,10 @@ class Intake:
             self._check_ending(failure)
         except StreamError as error:
             out += self.response.fail(error)
-        try:
-            return out + self._assembler.finish(failure)
-        except StreamError as error:
-            return out + error.events
+        last_events = self.response.finish(failure)
+        if not is_last:
+            self._assembler.move_on()
+        return out + last_events
 
     def _check_ending(self, failure: BaseException | None) -> None:
         if self._source.status != 200:

@@ -3,6 +3,8 @@
 from collections.abc import AsyncGenerator, Generator
 from typing import Any
 
+from .._assembly.assembler import Assembler
+from .._assembly.options import DEFAULT_OPTIONS
 from .._assembly.parser import Parser
 from .._assembly.response import ABORTED, ARRIVING
 from .._model.events import Event
@@ -22,9 +24,10 @@ def parse(source: Any, parser: Parser | None = None) -> Generator[Event, None, N
     httpx-sse `EventSource`, the SDK's streaming response or `Stream`, or a boto3 response.
     Closing it is up to the caller. Pass one `parser` for all the responses of a conversation.
     """
-    given, parser = _source_of(source), parser or Parser()
+    given = _source_of(source)
     chunks, failure = given.chunks(), None
-    yield from parser.abort()
+    if parser is not None:
+        yield from parser.abort()
     intake = _intake(parser, given)
     feed, response = intake.feed, intake.response
     try:
@@ -39,16 +42,16 @@ def parse(source: Any, parser: Parser | None = None) -> Generator[Event, None, N
             given.release()
     except Exception as error:
         failure = error
-    yield from intake.end(failure)
+    yield from intake.end(failure, parser is None)
     if response.error and response.state is not ABORTED:
         raise response.error
 
 
 async def aparse(source: Any, parser: Parser | None = None) -> AsyncGenerator[Event, None]:
     """`parse` for async sources, an aiohttp response among them, on asyncio or trio."""
-    given, parser = _source_of(source), parser or Parser()
+    given = _source_of(source)
     chunks, failure = given.async_chunks(), None
-    for event in parser.abort():
+    for event in () if parser is None else parser.abort():
         yield event
     intake = _intake(parser, given)
     feed, response = intake.feed, intake.response
@@ -66,7 +69,7 @@ async def aparse(source: Any, parser: Parser | None = None) -> AsyncGenerator[Ev
         failure = error
     finally:
         await given.unwind()
-    for event in intake.end(failure):
+    for event in intake.end(failure, parser is None):
         yield event
     if response.error and response.state is not ABORTED:
         raise response.error
@@ -78,6 +81,8 @@ def _source_of(given: Any) -> Source:
     return AiohttpSource(given) if is_aiohttp_response(given) else PlainSource(given)
 
 
-def _intake(parser: Parser, source: Source) -> Intake:
+def _intake(parser: Parser | None, source: Source) -> Intake:
+    if parser is None:
+        return Intake(Assembler(DEFAULT_OPTIONS), source)
     has_own_feed = getattr(parser.feed, "__func__", None) is not _FEED
     return Intake(parser.assembler, source, parser.feed if has_own_feed else None)
