@@ -8,7 +8,7 @@ from ._conversation.check import check_request
 from ._conversation.conversation import Conversation
 from ._conversation.problems import Problem
 from ._decoding.partial_json import PartialJSON
-from ._decoding.sse import ServerSentEvent, SSEDecoder
+from ._decoding.sse_decoder import ServerSentEvent, SSEDecoder
 from ._model.blocks import Block, OtherBlock, TextBlock, ThinkingBlock, ToolCall, ToolResult
 from ._model.errors import (
     APIError,

@@ -1,14 +1,12 @@
 """Checks that must hold for any input. The property tests and the fuzzers share them."""
 
-import re
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from unittest import mock
 
 import msgspec
 
 import streamparse as sp
 from streamparse import recording
-from streamparse._assembly import blocks
 from streamparse._decoding import fast_path, strict_json
 from streamparse.recording._replaying.answers import as_asked
 from streamparse.recording._replaying.history import Matcher
@@ -18,16 +16,11 @@ from streamparse.ui._transcript import Transcript
 
 from .wire import Outcome
 
-NOTHING = re.compile(b"(?!)")
 
-
-@contextmanager
 def general_path_only():
-    with (
-        mock.patch.object(blocks, "_predict_head", lambda *_: b""),
-        mock.patch.multiple(fast_path, _string_of=lambda _: NOTHING, LONGEST_FIXED=0),
-    ):
-        yield
+    return mock.patch.multiple(
+        fast_path, predict_head=lambda *_: b"", PIECE_KEYS={}, LONGEST_FIXED=0
+    )
 
 
 def check_both_paths_agree(chunks, **options):

@@ -1,7 +1,7 @@
 """Blocks under construction: what each kind of delta does to each family of block."""
 
 from collections.abc import Callable, Iterable, Sequence
-from functools import lru_cache, partial
+from functools import partial
 from itertools import chain
 from typing import Any, ClassVar, Final, Generic, TypeVar
 
@@ -25,7 +25,6 @@ class Builder(Copyable, Generic[B]):
 
     delta_type: ClassVar[str] = ""
     """The delta that appends to this block, if there is one."""
-    delta_field: ClassVar[str] = ""
 
     empty_pieces = 0
     has_tried_to_learn = False
@@ -38,7 +37,7 @@ class Builder(Copyable, Generic[B]):
         self.pieces: list[str] = []
         self.half_pair = ""
         """A high surrogate that waits for its partner in the next delta."""
-        self.head = _predict_head(type(self), key) if type(key) is int else b""
+        self.head = fast_path.predict_head(key, self.delta_type) if type(key) is int else b""
         """What the frames of its deltas begin with. With no head, the fast path is off."""
         self.tail = fast_path.PADDED
         self._event_for: Callable[[str], Event]
@@ -49,7 +48,7 @@ class Builder(Copyable, Generic[B]):
     def learn_spelling(self, frame: bytes) -> None:
         """The first piece may have missed the fast path only because a gateway respelled it."""
         self.has_tried_to_learn = True
-        if ends := fast_path.learn_ends(frame, self.key, self.delta_type, self.delta_field):
+        if ends := fast_path.learn_ends(frame, self.key, self.delta_type):
             self.head, self.tail = ends
 
     def append(self, piece: str) -> list[Event]:
@@ -93,17 +92,11 @@ class Builder(Copyable, Generic[B]):
         out += self.append("\ufffd")
 
 
-@lru_cache(maxsize=1024)
-def _predict_head(kind: type[Builder[Block]], index: int) -> bytes:
-    return fast_path.api_head(index, kind.delta_type, kind.delta_field) if kind.delta_type else b""
-
-
 NO_BLOCK: Final[Builder[Block]] = Builder(0, None, OtherBlock(""))
 
 
 class TextBuilder(Builder[TextBlock]):
     delta_type: ClassVar[str] = "text_delta"
-    delta_field: ClassVar[str] = "text"
     _citations: list[JSONObject] | None = None
 
     def start(self, out: list[Event]) -> None:
@@ -132,7 +125,6 @@ class TextBuilder(Builder[TextBlock]):
 
 class ThinkingBuilder(Builder[ThinkingBlock]):
     delta_type: ClassVar[str] = "thinking_delta"
-    delta_field: ClassVar[str] = "thinking"
 
     def start(self, out: list[Event]) -> None:
         self._event_for = partial(ThinkingDelta, self.index)
@@ -152,7 +144,6 @@ class ThinkingBuilder(Builder[ThinkingBlock]):
 
 class CallBuilder(Builder[ToolCall]):
     delta_type: ClassVar[str] = "input_json_delta"
-    delta_field: ClassVar[str] = "partial_json"
     is_open = True
     had_stray_text = False
     """Whether something came that did not fit, and may have been the input."""

@@ -15,12 +15,12 @@ from .._model.events import (
     Unknown,
 )
 from .._model.message import Message
-from .._model.wire import JSONObject, nested_text
+from .._model.wire import PIECE_KEYS, JSONObject, nested_text
 from . import non_events
 from .blocks import NO_BLOCK
 from .calls import CallTable
 from .deep_inputs import quote_deep_inputs
-from .message import PIECE_KEYS, MessageBuilder
+from .message import MessageBuilder
 from .options import Options
 from .origin import UNKNOWN
 

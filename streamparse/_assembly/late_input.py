@@ -6,6 +6,7 @@ is *delayed*, and its `BlockDone` waits until another block begins. One that loo
 """
 
 from .._decoding import strict_json
+from .._decoding.copyable import Copyable
 from .._model.blocks import ToolCall
 from .._model.errors import LimitError
 from .._model.events import BlockDone, Event
@@ -14,7 +15,7 @@ from .options import Options
 from .pairing import Pairing
 
 
-class LateInput:
+class LateInput(Copyable):
     def __init__(self, pairing: Pairing, options: Options) -> None:
         self.suspects: list[CallBuilder] = []
         """The client calls that input for no block might belong to."""

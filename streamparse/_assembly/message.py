@@ -18,15 +18,13 @@ from .._model.events import (
 )
 from .._model.message import Message, message_from_wire
 from .._model.stops import meaning_of
-from .._model.wire import JSONObject, nested_text
+from .._model.wire import PIECE_KEYS, JSONObject, nested_text
 from .blocks import BUILDERS, FIELD_BUILDERS, NO_BLOCK, Builder, CallBuilder, WireIndex
 from .calls import CallTable
 from .message_calls import MessageCalls
 from .options import Options
 from .usage import merge_usage
 
-# The deltas that append, and the key that holds their piece.
-PIECE_KEYS = {kind.delta_type: kind.delta_field for kind in BUILDERS.values() if kind.delta_type}
 _PROSE_TYPES: Final = ("text", "thinking")
 _CALL_TYPES: Final = ("tool_use", "server_tool_use", "mcp_tool_use")
 _JOINED = "blocks are missing or out of order, and came before message_start: joined in the middle"
@@ -116,8 +114,8 @@ class MessageBuilder(Copyable):
         elif (builder := self._block_for_stray_delta(key, delta, out)) is None:
             out.append(Unknown(event))
             return
-        fits = delta_type != "" and delta_type == builder.delta_type
-        piece = delta.get(builder.delta_field) if fits else None
+        field = PIECE_KEYS.get(delta_type) if delta_type == builder.delta_type else None
+        piece = delta.get(field)
         if not isinstance(piece, str):
             events = builder.merge(delta)
         elif halves is not None or builder.half_pair:

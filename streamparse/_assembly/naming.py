@@ -3,6 +3,7 @@
 import re
 
 from .._decoding import strict_json
+from .._decoding.copyable import Copyable
 from .._model.blocks import ToolCall
 from .._model.events import Event
 from .calls import CallTable
@@ -12,7 +13,7 @@ ILLEGAL_IN_ID = re.compile(r"[^A-Za-z0-9_-]")
 _LONGEST_STEM = 48
 
 
-class Naming:
+class Naming(Copyable):
     def __init__(self, message_id: str, calls: CallTable, options: Options) -> None:
         self.ids: set[str] = set()
         """Of this message's calls, of any kind."""

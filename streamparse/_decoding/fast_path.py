@@ -13,7 +13,7 @@ from typing import Final, TypeAlias
 
 import msgspec
 
-from .._model.wire import JSONObject
+from .._model.wire import PIECE_KEYS, JSONObject
 from .sse import read_frame
 
 Fixed: TypeAlias = tuple[int, str, int | None, JSONObject]
@@ -57,25 +57,25 @@ def remember_if_fixed(frame: bytes, event: JSONObject) -> None:
         FIXED[frame] = len(frame), event["type"], index, event
 
 
-def api_head(index: int, delta_type: str, field: str) -> bytes:
-    """The head of a block's deltas, as the API spells it."""
-    return _HEAD % (index, delta_type.encode(), field.encode())
+@lru_cache(maxsize=1024)
+def predict_head(index: int, delta_type: str) -> bytes:
+    """The head of a block's deltas, as the API spells it. It is empty for a block with none."""
+    field = PIECE_KEYS.get(delta_type)
+    return _HEAD % (index, delta_type.encode(), field.encode()) if field else b""
 
 
-def learn_ends(
-    frame: bytes, index: object, delta_type: str, field: str
-) -> tuple[bytes, bytes] | None:
+def learn_ends(frame: bytes, index: object, delta_type: str) -> tuple[bytes, bytes] | None:
     """The head and tail of a delta as a gateway spells it, with other spaces or order of keys."""
-    found = _string_of(field).search(frame)
-    if found is None or not delta_type:
+    field = PIECE_KEYS.get(delta_type)
+    if field is None or (found := _string_of(field).search(frame)) is None:
         return None
     head, tail = frame[: found.start(1)], frame[found.end(1) :]
-    meant = {"type": "content_block_delta", "index": index}
-    try:  # If another string in that place is the delta's piece, then so is any.
+    delta = {"type": delta_type, field: "?"}
+    try:  # if another string in that place is the delta's piece, then so is any
         event = msgspec.json.decode(read_frame(head + b'"?"' + tail)[1] or b"")
     except (ValueError, RecursionError):
         return None
-    if event != {**meant, "delta": {"type": delta_type, field: "?"}}:
+    if event != {"type": "content_block_delta", "index": index, "delta": delta}:
         return None
     return head, PADDED if tail in _PADDED_TAILS else tail
 

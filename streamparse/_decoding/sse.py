@@ -2,32 +2,27 @@
 
 import re
 from codecs import BOM_UTF8
+from typing import Final
 
 import msgspec
-from msgspec import Struct
 
 from .._model.errors import LimitError
 from .._model.limits import Limits
+from .copyable import Copyable
 
-LF, CR = b"\n\r"
+LF: Final = 10
+CR: Final = 13
 Fields = dict[bytes, bytes]
 """A frame's valid `id` and `retry`, and under `FOREIGN` a field that is none of the standard's."""
 FOREIGN = b""
 
-_SMALL_PIECE = 256  # held pieces grow to this size, so that tiny chunks do not cost an object each
-_USUAL_OPENING = r"(?:event: ?+(.*+)\n)?data: ?"
-_usual_opening = re.compile(_USUAL_OPENING.encode()).match
-_usual_or_other_frames = re.compile(_USUAL_OPENING + r"(.*+)\n\n|((?:.++\n)*+\n)").findall
+_SMALL_PIECE: Final = 256  # held pieces grow to this size, or tiny chunks would cost an object each
+USUAL_OPENING = r"(?:event: ?+(.*+)\n)?data: ?"
+_usual_opening: Final = re.compile(USUAL_OPENING.encode()).match
+_read_type = msgspec.json.Decoder(msgspec.defstruct("Typed", [("type", str)], gc=False)).decode
 
 
-class _Typed(Struct, gc=False):
-    type: str
-
-
-_read_type = msgspec.json.Decoder(_Typed).decode
-
-
-class Framer:
+class Framer(Copyable):
     """Cuts a byte stream after its last complete frame, and makes every line end an LF."""
 
     def __init__(self) -> None:
@@ -121,7 +116,7 @@ def frame_of(event: bytes) -> bytes:
     if event.startswith(b'{"type":"content_block_delta"'):
         return b"event: content_block_delta\ndata: %b\n\n" % event
     try:
-        name = _read_type(event).type
+        name = _read_type(event).type  # type: ignore[attr-defined]
     except (ValueError, RecursionError):
         return b"data: %b\n\n" % event  # the parser will say what is wrong with it
     return b"event: %b\ndata: %b\n\n" % (b"_".join(name.encode().split()), event)
@@ -129,51 +124,3 @@ def frame_of(event: bytes) -> bytes:
 
 def event_too_large(limits: Limits) -> LimitError:
     return LimitError(f"an event is larger than Limits.event_bytes ({limits.event_bytes:,})")
-
-
-class ServerSentEvent(Struct, frozen=True, gc=False):
-    event: str
-    data: str
-    id: str = ""
-    """The last id that the stream has set."""
-
-
-class SSEDecoder:
-    """An incremental decoder for any event stream."""
-
-    def __init__(self, limits: Limits = Limits()) -> None:
-        self.last_event_id = ""
-        self.retry: int | None = None
-        """The reconnect delay that the stream asked for, in milliseconds."""
-        self._limits = limits
-        self._framer = Framer()
-
-    def feed(self, chunk: bytes) -> list[ServerSentEvent]:
-        """The events that `chunk` completes. Raises `LimitError` rather than hold too much."""
-        framer = self._framer
-        if framer.held_size > self._limits.event_bytes:
-            raise event_too_large(self._limits)
-        events = []
-        for name, data, other in _usual_or_other_frames(
-            framer.feed(chunk).decode("utf-8", "replace")
-        ):
-            if not other:
-                events.append(ServerSentEvent(name or "message", data, self.last_event_id))
-            elif event := self._read_other(other.encode()):
-                events.append(event)
-        return events
-
-    def finish(self) -> list[ServerSentEvent]:
-        """End this stream. An event with no blank line is discarded, so the list is empty."""
-        self._framer = Framer()
-        return []
-
-    def _read_other(self, frame: bytes) -> ServerSentEvent | None:
-        name, data, fields, _ = read_frame(frame)
-        if fields and b"id" in fields:
-            self.last_event_id = fields[b"id"].decode()
-        if fields and b"retry" in fields:
-            self.retry = int(fields[b"retry"])
-        if data is None:
-            return None
-        return ServerSentEvent(name.decode() or "message", data.decode(), self.last_event_id)

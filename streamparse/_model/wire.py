@@ -11,6 +11,12 @@ CallKind: TypeAlias = Literal["client", "server", "mcp"]
 T = TypeVar("T")
 
 THINKING_TYPES = ("thinking", "redacted_thinking")
+# The deltas that append, and the key that holds their piece.
+PIECE_KEYS = {
+    "text_delta": "text",
+    "thinking_delta": "thinking",
+    "input_json_delta": "partial_json",
+}
 _CALL_KINDS: dict[str, CallKind] = {"tool_use": "client", "mcp_tool_use": "mcp"}
 # The blocks that a result may hold: the keys that each needs, and those that it may have.
 RESULT_BLOCKS: dict[str, tuple[dict[str, Any], tuple[str, ...]]] = {
