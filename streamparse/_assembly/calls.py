@@ -81,7 +81,8 @@ class CallTable:
             raise LimitError(f"more calls are open than Limits.open_calls ({self._limit:,})")
 
     def open(self, call: ToolCall) -> None:
-        self.close(call.id)
+        if call.id in self._entries:
+            self.close(call.id)
         self._opened += 1
         entry = _Entry(call, self._opened, "tentative")
         self._entries[call.id] = self._tentative[call.id] = entry

@@ -68,8 +68,8 @@ class MessageBuilder(Copyable):
         return self._calls_if_any
 
     def snapshot(self, cut: bool = False) -> Message:
-        content = [builder.snapshot() for builder in self._blocks]
-        return message_from_wire(self.head, tuple(content), cut, self._request_id)
+        content = tuple([builder.snapshot() for builder in self._blocks]) if self._blocks else ()
+        return message_from_wire(self.head, content, cut, self._request_id)
 
     def start_block(self, key: WireIndex, wire: Any, out: list[Event]) -> None:
         block_type = wire.get("type") if isinstance(wire, dict) else None
@@ -254,11 +254,8 @@ class MessageBuilder(Copyable):
 
     def _close(self, key: WireIndex, cut: bool, out: list[Event]) -> None:
         done = self._settle(key, cut, out)
-        block = done.block
-        if type(block) is ToolCall:
-            self._calls.pairing.call_ends(block, done.cut, out)
-        elif type(block) is ToolResult:
-            self._calls.pairing.result_ends(block, out)
+        if self._calls_if_any is not None:
+            self._calls_if_any.pairing.block_ends(done.block, done.cut, out)
 
     def _close_unstopped(self, key: WireIndex, out: list[Event]) -> None:
         out.append(self._options.notice("missing_stop", f"block {key!r} never ended"))

@@ -1,7 +1,7 @@
 """What one response does to calls: when each is ready, dropped or finished."""
 
 from .._decoding.copyable import Copyable
-from .._model.blocks import ToolCall, ToolResult
+from .._model.blocks import Block, ToolCall, ToolResult
 from .._model.errors import ProtocolError
 from .._model.events import CallDropped, CallFinished, CallReady, DropReason, Event
 from .._model.message import Message
@@ -24,6 +24,13 @@ class Pairing(Copyable):
             self._drop_unfinished("cut" if is_fallback else "invalid", out)
         if is_fallback:
             self.drop(self._calls.tentative, "fallback", out)
+
+    def block_ends(self, block: Block, cut: bool, out: list[Event]) -> None:
+        if type(block) is ToolCall:
+            self.call_ends(block, cut, out)
+        elif type(block) is ToolResult and not self.pair(block, out):
+            detail = f"the result for {block.tool_use_id!r} has no open call"
+            out.append(self._options.notice("result_without_call", detail))
 
     def call_ends(self, call: ToolCall, cut: bool, out: list[Event]) -> None:
         earlier = self._calls.get(call.id)
@@ -64,17 +71,13 @@ class Pairing(Copyable):
             out.append(CallFinished(call, result))
         return call is not None
 
-    def result_ends(self, result: ToolResult, out: list[Event]) -> None:
-        if not self.pair(result, out):
-            detail = f"the result for {result.tool_use_id!r} has no open call"
-            out.append(self._options.notice("result_without_call", detail))
-
     def message_ends(self, message: Message, out: list[Event]) -> None:
         """Only now can nothing void a client call."""
         stop_reason = message.stop_reason
         calls = [block for block in message.content if isinstance(block, ToolCall)]
         runs_calls = meaning_of(stop_reason).runs_calls
-        self._drop_unfinished("invalid" if runs_calls else "cut", out)
+        if self._unfinished:
+            self._drop_unfinished("invalid" if runs_calls else "cut", out)
         client_calls = [call for call in self._calls.tentative if call.kind == "client"]
         if client_calls and stop_reason == "end_turn":
             detail = "the stop reason is end_turn, but client calls are waiting"

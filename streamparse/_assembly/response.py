@@ -17,6 +17,7 @@ from typing import Any, Final
 
 from .._decoding import fast_path, strict_json
 from .._decoding.copyable import Copyable
+from .._decoding.fast_path import FIXED, read_one, read_run
 from .._decoding.run_on import RUNS_ON, LineFramer, may_run_on
 from .._decoding.sse import CR, FOREIGN, LF, Framer, event_too_large, read_frame
 from .._model.blocks import Block
@@ -102,17 +103,17 @@ class Response(Copyable):
     def feed(self, chunk: Any, only_a_delta: bool = False) -> list[Event]:
         """With `only_a_delta`, any other chunk is left unread, and gives `DECLINED`."""
         block = self._expected
-        if block is not None and type(chunk) is bytes:
-            body, size = self.body, len(chunk)
-            if size <= body.room and size <= self._event_bytes:
-                piece = fast_path.read_one(chunk, block.head, block.tail)
-                if piece is not None:
-                    body.room -= size
-                    return block.append(piece)
-                fixed = fast_path.FIXED.get(chunk) if size <= fast_path.LONGEST_FIXED else None
-                if fixed and not only_a_delta:
-                    return self._guarded(self._read_fixed, fixed)
-        return DECLINED if only_a_delta else self._guarded(self._read_chunk, chunk)
+        if block is None or type(chunk) is not bytes:
+            return DECLINED if only_a_delta else self._guarded(self._read_chunk, chunk)
+        piece, size = read_one(chunk, block.head, block.tail), len(chunk)
+        if piece is not None and size <= self._event_bytes and (room := self.body.room - size) >= 0:
+            self.body.room = room
+            return block.append(piece)
+        if only_a_delta:
+            return DECLINED
+        if size <= fast_path.LONGEST_FIXED and (fixed := FIXED.get(chunk)):
+            return self._guarded(self._read_fixed, fixed)
+        return self._guarded(self._read_chunk, chunk)
 
     def feed_event(self, payload: Any) -> list[Event]:
         return self._guarded(self._read_payload, payload)
@@ -140,8 +141,9 @@ class Response(Copyable):
 
     def _guarded(self, read: Callable[[Any, list[Event]], None], source: Any) -> list[Event]:
         out: list[Event] = []
-        if self.state is ARRIVING or self.state is AWAITED:
+        if self.state is AWAITED:
             self.state = ARRIVING
+        if self.state is ARRIVING:
             try:
                 read(source, out)
             except StreamError as error:
@@ -195,7 +197,7 @@ class Response(Copyable):
         while at < size:
             start, block = at, body.latest
             if block.head and frames.startswith(block.head, start) and start >= declined_until:
-                pieces, at = fast_path.read_run(frames, start, block.head, block.tail)
+                pieces, at = read_run(frames, start, block.head, block.tail)
                 length = at - start
                 if pieces and length <= body.room and length <= self._event_bytes:
                     body.room -= length
@@ -204,7 +206,7 @@ class Response(Copyable):
                     continue
                 declined_until = at
             at = frames.find(b"\n\n", start, start + fast_path.LONGEST_FIXED) + 2
-            if fixed := fast_path.FIXED.get(frames[start:at]):
+            if fixed := FIXED.get(frames[start:at]):
                 self._read_fixed(fixed, out)
             else:
                 at = self._read_frame(frames, start, out)
@@ -213,8 +215,9 @@ class Response(Copyable):
     def _read_fixed(self, fixed: fast_path.Fixed, out: list[Event]) -> None:
         size, kind, key, event = fixed
         self._charge(size)
-        self.body.apply(kind, key, event, out)
-        self._expected = self.body.latest
+        body = self.body
+        body.apply(kind, key, event, out)
+        self._expected = body.latest
 
     def _read_frame(self, frames: bytes, start: int, out: list[Event]) -> int:
         """The general path. Returns how far it has read."""

@@ -34,18 +34,14 @@ _HEAD = (
     b'data: {"type":"content_block_delta","index":%d,"delta":{"type":"%b","%b":'
 )
 _MOST_FIXED = 4096
+_EMPTY_THINKING = {"type": "thinking", "thinking": "", "signature": ""}
 # They hold nobody's text, and no list or object that a block would go on to share.
 _FIXED_EVENTS = [
     {"index": 0, "type": "ping"},
     {"index": 0, "type": "message_stop"},
     {"index": 0, "type": "content_block_stop"},
-    *(
-        {"index": 0, "type": "content_block_start", "content_block": block}
-        for block in (
-            {"type": "text", "text": ""},
-            {"type": "thinking", "thinking": "", "signature": ""},
-        )
-    ),
+    {"index": 0, "type": "content_block_start", "content_block": {"type": "text", "text": ""}},
+    {"index": 0, "type": "content_block_start", "content_block": _EMPTY_THINKING},
 ]
 
 
@@ -86,14 +82,12 @@ def read_one(chunk: bytes, head: bytes, tail: bytes) -> str | None:
     if rest is chunk:
         return None
     # JSON allows white space around the string, but a line end there would split the frame.
-    if tail:
-        literal = rest.removesuffix(tail)
-        if literal is rest or literal[-1:] != b'"':
-            return None
-    else:
+    if not tail:
         literal = rest.rstrip(b" }\n\r\t")
         if rest.removeprefix(literal) not in _PADDED_TAILS:
             return None
+    elif (literal := rest.removesuffix(tail)) is rest or not literal.endswith(b'"'):
+        return None
     try:
         return _decode(literal) if rest[0] == _QUOTE else None
     except ValueError:

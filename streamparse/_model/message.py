@@ -120,11 +120,16 @@ def message_from_wire(
 ) -> Message:
     """`head` is the wire's message without `content`. Nulls and odd values stay in `extra`."""
     extra = head.copy()
-    id = extra.pop("id") if type(head.get("id")) is str else None
-    model = extra.pop("model") if type(head.get("model")) is str else None
-    stop_reason = extra.pop("stop_reason") if type(head.get("stop_reason")) is str else None
-    usage = extra.pop("usage") if type(head.get("usage")) is dict and head["usage"] else {}
-    return Message(id, model, content, stop_reason, usage, extra, cut, request_id)
+    return Message(
+        extra.pop("id") if type(head.get("id")) is str else None,
+        extra.pop("model") if type(head.get("model")) is str else None,
+        content,
+        extra.pop("stop_reason") if type(head.get("stop_reason")) is str else None,
+        extra.pop("usage") if type(head.get("usage")) is dict and head["usage"] else {},
+        extra,
+        cut,
+        request_id,
+    )
 
 
 def plain_history(messages: Iterable[Any], read: Reader = skip_file) -> list[JSONObject]:

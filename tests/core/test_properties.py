@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import streamparse as sp
-from streamparse._decoding import strict_json
+from streamparse._decoding import fast_path, strict_json
 
 from .. import wire as w
 from ..oracles import check_both_paths_agree, general_path_only
@@ -21,15 +21,27 @@ RICH = reply(
     w.call(4, "t1", "", '{"a": "', "\\n", '", "b"', ": 12", "}"),
     reason="tool_use",
 )
+
+
+def respelled(reorder, **options):
+    def line(text):
+        if not text.startswith(b"data:"):
+            return text
+        return b"data: " + json.dumps(reorder(json.loads(text[6:])), **options).encode()
+
+    return lambda body: b"\n".join(map(line, body.split(b"\n")))
+
+
 DIALECTS = {
     "plain": lambda body: body,
     "padded": lambda body: body.replace(b"}\n\n", b"   }\n\n"),
     "CRLF": lambda body: body.replace(b"\n", b"\r\n"),
     "no space": lambda body: body.replace(b"data: ", b"data:").replace(b"event: ", b"event:"),
     "no names": lambda body: b"\n".join(s for s in body.split(b"\n") if s[:6] != b"event:"),
-    "spaced": lambda body: b"\n".join(
-        b"data: " + json.dumps(json.loads(s[6:])).encode() if s[:5] == b"data:" else s
-        for s in body.split(b"\n")
+    "spaced": respelled(lambda event: event),
+    "sorted": respelled(lambda event: event, sort_keys=True, separators=(",", ":")),
+    "index last": respelled(
+        lambda event: dict(sorted(event.items(), key=lambda p: p[0] == "index"))
     ),
 }
 DAMAGE = [
@@ -55,19 +67,54 @@ def test_deltas_take_the_fast_path_unless_it_is_turned_off(dialect, cut):
     def deltas_on_the_general_path():
         decode = strict_json.decode_keeping_surrogates
         with mock.patch.object(strict_json, decode.__name__, wraps=decode) as spy:
-            got = Outcome([cut(DIALECTS[dialect](reply(w.text(0, "Hel", "lo"))))], sp.Parser())
+            got = Outcome([cut(DIALECTS[dialect](reply(w.text(0, "He", "l", "lo"))))], sp.Parser())
         assert got.text == "Hello"
         return str(spy.mock_calls).count("text_delta")
 
-    assert deltas_on_the_general_path() == 0
+    # Another spelling than the API's is learnt from the block's first delta.
+    assert deltas_on_the_general_path() == (dialect not in ("plain", "padded", "CRLF"))
     with general_path_only():
-        assert deltas_on_the_general_path() == 2
+        assert deltas_on_the_general_path() == 3
+
+
+@pytest.mark.parametrize("dialect", DIALECTS)
+@pytest.mark.parametrize("cut", [w.by_event, lambda body: [body]])
+def test_frames_that_never_vary_are_decoded_once(dialect, cut):
+    chunks = cut(DIALECTS[dialect](reply(w.text(0, "a"), w.text(1, "b"))))
+    first = Outcome([chunks], sp.Parser())
+    decode = strict_json.decode_keeping_surrogates
+    with mock.patch.object(strict_json, decode.__name__, wraps=decode) as spy:
+        again = Outcome([chunks], sp.Parser())
+    assert again.events == first.events
+    decoded = {json.loads(call.args[0])["type"] for call in spy.mock_calls}
+    assert decoded - {"content_block_delta"} == {"message_start", "message_delta"}
+
+
+def test_remembered_frames_are_few_and_hold_nothing_of_a_message():
+    Outcome([[reply(*(w.text(index, "secret") for index in range(2500)))]], sp.Parser())
+    assert 0 < len(fast_path.FIXED) <= 4096
+    assert "secret" not in repr(fast_path.FIXED)
+
+
+def test_two_messages_share_no_block():
+    body = reply(w.text(0))
+    for _ in range(3):
+        [block] = Outcome([[body]], sp.Parser()).message.content
+        assert block.extra == {}
+        block.extra["mine"] = True
+
+
+def test_a_delta_whose_type_is_empty_fits_no_block():
+    delta = w.sse([{"type": "content_block_delta", "index": 1, "delta": {"type": "", "": "x"}}])
+    frames = w.by_event(reply(w.server_call(0, "s1", "{}"), w.result(1, "s1")))
+    got = Outcome([[*frames[:-3], delta, *frames[-3:]]], sp.Parser())
+    assert got.error is None and len(got.of(sp.Unknown)) == 1
 
 
 @pytest.mark.parametrize("dialect", DIALECTS)
 def test_the_paths_agree_on_damage_around_strings(dialect):
     body, rng = DIALECTS[dialect](RICH), random.Random(dialect)
-    ends = [at for at in range(len(body)) if body[at : at + 2] == b'"}']
+    ends = [at for at in range(len(body)) if body[at : at + 2] in (b'"}', b'",')]
     for _ in range(300):
         at = rng.choice(ends) + rng.randint(-5, 6)
         damaged = body[:at] + rng.choice(DAMAGE) + body[at + rng.randint(0, 1) :]
