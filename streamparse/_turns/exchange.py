@@ -53,11 +53,9 @@ class Exchange:
                 source = self._open(response)
                 with self.halt.calling(source.cut_off), self.halt.calling(room.set):
                     for chunk in source.chunks():
-                        if not (self._chunks or self.halt.is_set) and self._shortcut(chunk):
-                            continue
-                        self._put(chunk)
-                        while self._must_wait_for(room):
-                            room.wait()
+                        if self._hand_over(chunk) > _READ_AHEAD:
+                            while self._must_wait_for(room):
+                                room.wait()
                         if self.halt.is_set:
                             break
         except BaseException as failure:
@@ -73,11 +71,9 @@ class Exchange:
                 source = self._open(response)
                 try:
                     async for chunk in source.async_chunks():
-                        if not (self._chunks or self.halt.is_set) and self._shortcut(chunk):
-                            continue
-                        self._put(chunk)
-                        while self._must_wait_for(room):
-                            await room.wait()
+                        if self._hand_over(chunk) > _READ_AHEAD:
+                            while self._must_wait_for(room):
+                                await room.wait()
                         if self.halt.is_set:
                             break
                     else:
@@ -94,14 +90,16 @@ class Exchange:
         self._news.set()
         return source
 
-    def _put(self, chunk: bytes) -> None:
-        self._chunks.append(chunk)
-        self._received += len(chunk) + _CHUNK_OVERHEAD
-        self._news.set()
+    def _hand_over(self, chunk: bytes) -> int:
+        """Returns how far the reader is ahead."""
+        chunks = self._chunks
+        if chunks or self.halt.is_set or not self._shortcut(chunk):
+            chunks.append(chunk)
+            self._received += len(chunk) + _CHUNK_OVERHEAD
+            self._news.set()
+        return self._received - self._taken
 
     def _must_wait_for(self, room: Signal) -> bool:
-        if self._received - self._taken <= _READ_AHEAD:
-            return False
         self._room = room  # before looking again, so that a `take` in between is not missed
         return self._received - self._taken > _READ_AHEAD and not self.halt.is_set
 

@@ -135,7 +135,8 @@ class _AsyncioSignal:
         self._alarm_at = math.inf
 
     def set(self) -> None:
-        self._call(self._set_here)
+        if not self._is_set:
+            self._call(self._set_here)
 
     def close(self) -> None:
         if self._alarm is not None:

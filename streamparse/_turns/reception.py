@@ -75,10 +75,14 @@ class Reception:
 
     def _body(self, intake: Intake) -> Generator[list[Event] | None, None, list[Event]]:
         exchange, response, is_document = self.exchange, intake.response, False
+        is_plain = not intake.decodes
         while True:
             # Time is judged by what had come when it was taken, so a slow consumer is no stall.
             is_closed, taken_at, chunks = exchange.is_closed, self._now(), exchange.take()
             for chunk in chunks:
+                if is_plain and (events := response.feed(chunk, True)) is not DECLINED:
+                    yield events  # a lone delta, as most chunks are, needs no splitting
+                    continue
                 for events in intake.frame_by_frame(chunk):
                     if response.is_whole or response.state is not ARRIVING:
                         return events + self._assembler.abort()  # the rest cannot matter
@@ -97,7 +101,7 @@ class Reception:
                 stall = f"the stream made no progress for {self._progress_timeout:g} seconds"
                 return intake.end(None if is_all_said else TruncatedError(stall))
             if not exchange.has_news:
-                self._is_waiting = not intake.decodes
+                self._is_waiting = is_plain
                 yield None
                 self._is_waiting = False
                 if self._progress != response.progress:  # by `read_at_once`

@@ -3,17 +3,17 @@
 import inspect
 import time
 from collections import deque
-from collections.abc import Callable, Generator, Iterator, Mapping
+from collections.abc import Generator, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import Context, copy_context
 from functools import partial
-from threading import Thread
 from typing import Any, Unpack
 
 from .._conversation.conversation import Conversation
 from .._model.events import Event
 from .._model.wire import JSONObject
 from .._transport import detaching
+from . import threads
 from .driver import END, WAIT, Driver
 from .exchange import Exchange
 from .job import Job
@@ -32,14 +32,14 @@ class _ThreadHost:
         self.now: Clock = time.monotonic
         self.news = ThreadSignal()
         self._jobs: deque[tuple[Context, Generator[None, None, None]]] = deque()
-        self._reader: tuple[Thread, Exchange] | None = None
+        self._reader: tuple[Exchange, ThreadSignal] | None = None
 
     def start_exchange(self, exchange: Exchange, request: JSONObject, context: Context) -> None:
-        self._reader = _start_thread(context, partial(exchange.read, request)), exchange
+        self._reader = exchange, threads.start(partial(exchange.read, request), context)
 
     def start_job(self, job: Job, is_eager: bool) -> None:
         if is_eager:
-            _start_thread(detaching.context(), job.run_in_thread)
+            threads.start(job.run_in_thread, detaching.context())
         else:
             self._jobs.append((copy_context(), job.steps(self.news)))
 
@@ -59,14 +59,10 @@ class _ThreadHost:
                 context.run(steps.close)
 
     def join(self, deadline: float) -> None:
-        if self._reader and self._reader[1].source:
-            self._reader[0].join(max(deadline - self.now(), 0))
-
-
-def _start_thread(context: Context, work: Callable[[], None]) -> Thread:
-    thread = Thread(target=context.run, args=[work], name="streamparse", daemon=True)
-    thread.start()
-    return thread
+        if self._reader:
+            exchange, done = self._reader
+            if exchange.source and not exchange.is_closed:
+                done.wait(deadline)
 
 
 class Turn(Iterator[Event]):

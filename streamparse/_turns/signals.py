@@ -3,7 +3,6 @@
 import math
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from queue import Empty, SimpleQueue
 from threading import TIMEOUT_MAX
 from typing import Protocol
@@ -29,12 +28,14 @@ class ThreadSignal:
     """A `threading.Event` could deadlock when it is set from a signal handler. A queue cannot."""
 
     def __init__(self) -> None:
-        self._queue = SimpleQueue[None]()
+        self._queue: SimpleQueue[None] = SimpleQueue()
 
     def set(self) -> None:
         if self._queue.empty():
             self._queue.put(None)
 
     def wait(self, deadline: float = math.inf) -> None:
-        with suppress(Empty):
+        try:
             self._queue.get(timeout=min(max(deadline - time.monotonic(), 0), TIMEOUT_MAX))
+        except Empty:
+            return
