@@ -3,6 +3,7 @@
 An edit looks no further back than it must, so a response costs the same after any history.
 """
 
+from collections.abc import Callable
 from itertools import chain, groupby
 
 from msgspec import Struct
@@ -43,11 +44,13 @@ class History(Struct):
     """The tools that a `tool_removal` has taken away from the model."""
 
     def take_stock(self) -> None:
-        for message in self.messages:
-            if role_of(message) != "user":
-                self._note_tool_changes(blocks_of(message))
-        self.marks = count_marks(self.messages)
-        self._place_system()
+        roles = list(map(role_of, self.messages))
+        for role, message in zip(roles, self.messages, strict=True):
+            if role != "user":
+                self._note_tool_changes(objects_in(message.get("content")))
+        self.marks, self.has_stray_system = count_marks(self.messages), False
+        if "system" in roles:
+            self._place_system()
 
     def as_messages(self) -> list[JSONObject]:
         """A copy, with the results in their places."""
@@ -60,13 +63,13 @@ class History(Struct):
             copy._place_system()
         return plain(copy.messages)
 
-    def to_send(self, room_for_marks: int, is_resuming: bool) -> list[JSONObject]:
+    def to_send(self, room_for_marks: Callable[[], int], is_resuming: bool) -> list[JSONObject]:
         """The messages of the next request. A token is only good with all that it continues."""
         self.place_updates()
         if self.has_stray_system:
             self._place_system(must_send=True)
-        if self.marks > room_for_marks:
-            self.marks = keep_last_marks(self.messages, self.marks, room_for_marks)
+        if self.marks and self.marks > (room := room_for_marks()):
+            self.marks = keep_last_marks(self.messages, self.marks, room)
         messages = self.messages.copy()
         if not is_resuming:
             _trim_ending(messages)
@@ -91,9 +94,8 @@ class History(Struct):
         elif (was_resuming or is_resuming) and self.reply_start() < start:
             start -= 1
         blocks = [*chain.from_iterable(map(blocks_of, self.messages[start:])), *blocks]
-        voided = unanswered_ids(blocks)
-        blocks = without_voided(blocks)
-        voided -= unanswered_ids(blocks)
+        whole, blocks = blocks, without_voided(blocks)
+        voided = unanswered_ids(whole) - unanswered_ids(blocks) if blocks != whole else set()
         if not is_resuming:
             blocks = mended_blocks(blocks, self.for_claude)
         self.messages[start:] = [{"role": "assistant", "content": blocks}] if blocks else []
@@ -114,6 +116,8 @@ class History(Struct):
 
     def place_results(self) -> None:
         """Put each result at the front of the user message after its call, in the calls' order."""
+        if not self.results:
+            return
         messages, at = self.messages, len(self.messages)
         first = at
         while self.results and at:
@@ -131,10 +135,12 @@ class History(Struct):
 
     def place_updates(self) -> None:
         """Only a message that the API has not answered yet can carry them."""
+        if not (self.updates and self.messages):
+            return
         at = len(self.messages) - 1
         while at > 0 and role_of(self.messages[at]) == "system":
             at -= 1
-        if self.updates and self.messages and role_of(last := self.messages[at]) == "user":
+        if role_of(last := self.messages[at]) == "user":
             updates = list(self.updates.values())
             rest = [block for block in blocks_of(last) if answered_id(block) not in self.updates]
             self.messages[at] = {**last, "content": updates + rest}

@@ -186,8 +186,8 @@ class Ledger:
         history, is_resuming = self.history, self.settings.is_resuming
         blocks = reply_blocks(message, is_resuming)
         self._drop(history.add_reply(blocks, was_resuming, is_resuming), "fallback", out)
-        kept_ids = {block["id"] for block in blocks if call_kind(block) and block["name"]}
-        kept_ids &= unanswered_ids(blocks)
+        if kept_ids := {block["id"] for block in blocks if call_kind(block) and block["name"]}:
+            kept_ids &= unanswered_ids(blocks)
         calls = [b for b in message.content if isinstance(b, ToolCall) and b.id in kept_ids]
         for call in calls:
             if call.raw_input is not None:

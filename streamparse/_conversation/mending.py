@@ -40,11 +40,18 @@ def _mend_once(history: History, is_resuming: bool) -> None:
     messages, for_claude = history.messages, history.for_claude
     end = history.reply_start() if is_resuming else len(messages)
     messages[:end] = [mended_message(message, for_claude) for message in messages[:end]]
-    messages[:] = _with_replies_joined(messages)
-    history.remove_calls(rename_calls(messages, for_claude))
-    _pair_results(history)
+    blocks = _every_block(messages)
+    if any(block.get("type") != "text" for block in blocks):
+        messages[:] = _with_replies_joined(messages)
+        history.remove_calls(rename_calls(messages, for_claude))
+        _pair_results(history)
     messages[:] = _without_empty(messages)
-    history.remove_calls(_spoken_over(messages))
+    if set(map(call_kind, blocks)) - {None, "client"}:
+        history.remove_calls(_spoken_over(messages))
+
+
+def _every_block(messages: list[JSONObject]) -> list[JSONObject]:
+    return [block for message in messages for block in objects_in(message.get("content"))]
 
 
 def mended_message(message: JSONObject, for_claude: bool = True) -> JSONObject:
@@ -52,7 +59,9 @@ def mended_message(message: JSONObject, for_claude: bool = True) -> JSONObject:
     if role not in ROLES and not for_claude:
         return message
     role = role if role in ROLES else "user"
-    message = {k: v for k, v in message.items() if k not in _RESPONSE_FIELDS} | {"role": role}
+    if not _RESPONSE_FIELDS.isdisjoint(message):
+        message = {key: value for key, value in message.items() if key not in _RESPONSE_FIELDS}
+    message = {**message, "role": role}
     if is_blank(content):
         return {**message, "content": []} if "content" in message else message
     if isinstance(content, str):
@@ -98,8 +107,7 @@ def _pair_results(history: History) -> None:
         content = messages[position]["content"]
         lifted += [content[at] for at in sorted(gone) if content[at]["type"] == "tool_result"]
         messages[position] = {**messages[position], "content": without_blocks(content, gone)}
-    blocks = [block for message in messages for block in objects_in(message.get("content"))]
-    due = unanswered_ids(blocks) - open_server_ids(messages)
+    due = unanswered_ids(_every_block(messages)) - open_server_ids(messages) if lifted else set()
     if results := {b["tool_use_id"]: b for b in lifted[::-1] if b["tool_use_id"] in due}:
         History(messages, results, for_claude=history.for_claude).place_results()
 
@@ -108,11 +116,12 @@ def _in_a_second_message(messages: list[JSONObject]) -> Iterator[tuple[int, int]
     """A call's first result belongs in the first of the user's neighbouring messages."""
     seen: set[str | None] = {None}
     for position, message in enumerate(messages):
-        is_second = position and role_of(messages[position - 1]) != "assistant"
-        for at, block in enumerate(blocks_of(message)):
-            if is_second and role_of(message) == "user" and answered_id(block) not in seen:
-                yield position, at
-            seen.add(answered_id(block))
+        for at, call_id in enumerate(map(answered_id, objects_in(message.get("content")))):
+            if call_id not in seen:
+                seen.add(call_id)
+                is_second = position and role_of(messages[position - 1]) != "assistant"
+                if is_second and role_of(message) == "user":
+                    yield position, at
 
 
 def _spoken_over(messages: list[JSONObject]) -> set[str]:

@@ -41,7 +41,6 @@ class Settings(Struct):
     def is_resuming(self) -> bool:
         return bool(nested(self.changes.get("resumption") or self.get("resumption"), "token"))
 
-    @property
     def room_for_marks(self) -> int:
         """How many cache marks the messages may have."""
         return MOST_MARKS - len(marks_in_settings(self.get))
@@ -55,8 +54,8 @@ class Settings(Struct):
         if (system := self.get("system")) and objects_in(system) == system:
             self.set("system", mended_blocks(system))
         for key in MARKED_SETTINGS:
-            if self.room_for_marks < 0 and self.get(key):
-                self.set(key, without_first_marks(self.get(key), -self.room_for_marks))
+            if (value := self.get(key)) and (room := self.room_for_marks()) < 0:
+                self.set(key, without_first_marks(value, -room))
 
     def build(self, messages: list[JSONObject]) -> JSONObject:
         request = {**self.request, "messages": messages, "stream": True}
@@ -116,14 +115,13 @@ def given_keys(request: Mapping[str, Any], leave_out: Container[str] = ()) -> JS
 
 def client_objects(request: Mapping[str, Any]) -> JSONObject:
     """The SDK's options that hold objects of its own. They are passed on, but cannot be saved."""
-    given = given_keys(request)
-    is_object = {
-        "timeout": not isinstance(given.get("timeout"), int | float | None),
-        "extra_headers": any(
-            type(v) is not str for v in (given.get("extra_headers") or {}).values()
-        ),
-    }
-    return {key: given[key] for key in is_object if is_object[key]}
+    objects = {}
+    if (timeout := request.get("timeout")) is not None and not isinstance(timeout, int | float):
+        objects["timeout"] = timeout
+    headers = request.get("extra_headers")  # the SDK's markers are false
+    if headers and any(type(value) is not str for value in headers.values()):
+        objects["extra_headers"] = headers
+    return objects and given_keys(objects)
 
 
 def _holder(request: JSONObject, key: str) -> JSONObject:

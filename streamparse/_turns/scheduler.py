@@ -60,6 +60,8 @@ class Scheduler:
 
     def has_work(self) -> bool:
         """Whether any call that is ready can be taken further without a person."""
+        if not self._calls.to_run:
+            return False
         to_start, to_skip = self._plan()
         return bool(to_start or to_skip or self._ready_jobs())
 

@@ -12,6 +12,7 @@ from ..source import Source
 API_URL = "https://api.anthropic.com"
 PATH = "/v1/messages"
 _HTTPX_DEFAULT_SECONDS = 5.0
+_ILLEGAL_IN_HEADER = re.compile(r"[\0\n\r\f\v]|^[ \t]|[ \t]$")
 _HEADER_ARGUMENTS = {
     "workspace_id": "anthropic-workspace-id",
     "user_profile_id": "anthropic-user-profile-id",
@@ -68,7 +69,7 @@ class Post(NamedTuple):
 def check_headers(headers: Mapping[str, Any]) -> None:
     """The libraries refuse these too, but some quote the value, which may be a credential."""
     for name, value in headers.items():
-        if isinstance(value, str) and re.search(r"[\0\n\r\f\v]|^[ \t]|[ \t]$", value):
+        if isinstance(value, str) and _ILLEGAL_IN_HEADER.search(value):
             raise ValueError(f"the {name} header has a line end, or white space at an end")
 
 

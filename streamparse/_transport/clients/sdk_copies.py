@@ -1,26 +1,23 @@
 """The copy of an SDK client that a turn sends with, where options must be other than the user's."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import sys
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from ..faults import bug_in
 
+_MAKE_ERROR = "_make_connection_error"
 # Making a copy costs a fifth of a short response, so it is kept until its original changes.
 _copies: WeakKeyDictionary[Any, tuple[object, Any]] = WeakKeyDictionary()
 
 
 def adjusted(client: Any, open_telemetry: Any) -> Any:
-    # With any middleware, the SDK reads Bedrock's frames itself, and skips those that are damaged.
-    is_raw_bedrock = "Bedrock" in type(client).__name__ and not getattr(client, "middleware", ())
-    unwraps = client.max_retries > 0 and not is_raw_bedrock
-    if not ((unwraps or open_telemetry) and _is_safe_to_copy(client)):
+    if not ((client.max_retries > 0 or open_telemetry) and _is_safe_to_copy(client)):
         return client
     version = open_telemetry, [*map(id, vars(client).values())]
     if (kept := _copies.get(client)) is None or kept[0] != version:
-        ours = [_async_unwrap if hasattr(client, "__aenter__") else _unwrap] if unwraps else []
-        copy = client.copy(middleware=[*client.middleware, *ours], open_telemetry=open_telemetry)
+        copy = client.copy(open_telemetry=open_telemetry)
+        _raise_bugs_as_themselves(copy)
         kept = _copies[client] = version, copy
     return kept[1]
 
@@ -34,22 +31,17 @@ def _is_safe_to_copy(client: Any) -> bool:
     )
 
 
-@contextmanager
-def _raising_bugs_as_themselves() -> Iterator[None]:
-    """The SDK takes whatever a hook or a transport raises for a network fault, and retries it."""
-    try:
-        yield
-    except Exception as failure:
-        if (bug := bug_in(failure)) is None or bug is failure:
-            raise
-        raise bug from bug.__cause__
+def _raise_bugs_as_themselves(copy: Any) -> None:
+    """The SDK takes whatever a hook or a transport raises for a network fault, and retries it.
 
+    Middleware could undo that, but having any makes a request a third dearer, and makes the SDK
+    skip Bedrock's damaged frames. An SDK that lacks this method only retries before it raises.
+    """
+    make_error: Any = getattr(copy, _MAKE_ERROR, None)
 
-def _unwrap(request: Any, call_next: Any) -> Any:
-    with _raising_bugs_as_themselves():
-        return call_next(request)
+    def unless_a_bug(*arguments: Any, **options: Any) -> Any:
+        if (failure := sys.exception()) and (bug := bug_in(failure)):
+            raise bug from bug.__cause__
+        return make_error(*arguments, **options)
 
-
-async def _async_unwrap(request: Any, call_next: Any) -> Any:
-    with _raising_bugs_as_themselves():
-        return await call_next(request)
+    setattr(copy, _MAKE_ERROR, unless_a_bug)
