@@ -45,7 +45,16 @@ def test_run_on_a_socket(race, url):
         with sdk.messages.stream(**REQUEST) as stream:
             drain(stream)
 
-    peers = {"messages.stream": streaming, "parse": parsing, "run on httpx": lambda: running(http)}
+    def only_reading():
+        with sdk.messages.with_streaming_response.create(**REQUEST, stream=True) as response:
+            drain(response.http_response.stream)
+
+    peers = {
+        "messages.stream": streaming,
+        "the SDK's request alone": only_reading,
+        "parse": parsing,
+        "run on httpx": lambda: running(http),
+    }
     with sdk, http:
         race(lambda: running(sdk), {name: (job, None) for name, job in peers.items()})
 
@@ -70,10 +79,16 @@ def test_arun_on_a_socket(race, url):
         async with sdk.messages.stream(**REQUEST) as stream:
             await stream.until_done()
 
+    async def only_reading():
+        async with sdk.messages.with_streaming_response.create(**REQUEST, stream=True) as response:
+            async for _ in response.http_response.stream:
+                pass
+
     with asyncio.Runner() as runner:
         session = runner.run(connect())
         peers = {
             "messages.stream": (lambda: runner.run(streaming()), None),
+            "the SDK's request alone": (lambda: runner.run(only_reading()), None),
             "aparse": (lambda: runner.run(parsing()), None),
             "arun on aiohttp": (lambda: runner.run(running(session)), None),
         }

@@ -1,7 +1,7 @@
 """Making a whole history legal, once, when it is given or restored. Nothing here raises."""
 
 from collections.abc import Iterator
-from itertools import groupby, pairwise
+from itertools import cycle, groupby, pairwise
 from typing import Any
 
 from .._model.rules import as_text, is_blank, mended_blocks, why_malformed, with_text_only
@@ -41,8 +41,11 @@ def _mend_once(history: History, is_resuming: bool) -> None:
     end = history.reply_start() if is_resuming else len(messages)
     messages[:end] = [mended_message(message, for_claude) for message in messages[:end]]
     blocks = _every_block(messages)
-    if any(block.get("type") != "text" for block in blocks):
-        messages[:] = _with_replies_joined(messages)
+    types = [block.get("type") for block in blocks]
+    # Most histories give most passes nothing to do, and a request waits for them all.
+    if types.count("text") < len(types):
+        if "fallback" in types or not _takes_turns(messages):
+            messages[:] = _with_replies_joined(messages)
         history.remove_calls(rename_calls(messages, for_claude))
         _pair_results(history)
     messages[:] = _without_empty(messages)
@@ -52,6 +55,12 @@ def _mend_once(history: History, is_resuming: bool) -> None:
 
 def _every_block(messages: list[JSONObject]) -> list[JSONObject]:
     return [block for message in messages for block in objects_in(message.get("content"))]
+
+
+def _takes_turns(messages: list[JSONObject]) -> bool:
+    """Whether the user begins, and then the assistant and the user alternate."""
+    roles = zip(messages, cycle(("user", "assistant")))
+    return all(message.get("role") == role for message, role in roles)
 
 
 def mended_message(message: JSONObject, for_claude: bool = True) -> JSONObject:
@@ -100,7 +109,7 @@ def _pair_results(history: History) -> None:
                 content[at] = {**content[at], "status": "completed"}
             else:
                 astray.setdefault(position, set()).add(at)
-    for position, at in _in_a_second_message(messages):
+    for position, at in () if _takes_turns(messages) else _in_a_second_message(messages):
         astray.setdefault(position, set()).add(at)
     lifted: list[JSONObject] = []
     for position, gone in astray.items():

@@ -53,9 +53,10 @@ class Settings(Struct):
     def mend(self) -> None:
         if (system := self.get("system")) and objects_in(system) == system:
             self.set("system", mended_blocks(system))
-        for key in MARKED_SETTINGS:
-            if (value := self.get(key)) and (room := self.room_for_marks()) < 0:
-                self.set(key, without_first_marks(value, -room))
+        for key in filter(self.get, MARKED_SETTINGS):
+            if (room := self.room_for_marks()) >= 0:
+                break
+            self.set(key, without_first_marks(self.get(key), -room))
 
     def build(self, messages: list[JSONObject]) -> JSONObject:
         request = {**self.request, "messages": messages, "stream": True}

@@ -100,10 +100,12 @@ class Reception:
             elif taken_at >= self.deadline:
                 stall = f"the stream made no progress for {self._progress_timeout:g} seconds"
                 return intake.end(None if is_all_said else TruncatedError(stall))
-            if not exchange.has_news:
+            while not exchange.has_news:
                 self._is_waiting = is_plain
                 yield None
                 self._is_waiting = False
                 if self._progress != response.progress:  # by `read_at_once`
                     self._progress = response.progress
                     self.deadline = self._last_delta_at + self._patience
+                if self._now() >= self.deadline:
+                    break

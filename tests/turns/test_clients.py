@@ -143,6 +143,25 @@ def test_a_bug_in_the_callers_code_is_raised_as_itself(bug, when, library):
     assert (raised.type, len(attempts)) == (bug, 1)
 
 
+def test_a_bug_is_not_retried_by_bedrocks_client_or_past_middleware():
+    attempts = []
+
+    def handler(request):
+        attempts.append(request.headers.get("x-seen"))
+        raise NameError
+
+    def middleware(request, call_next):
+        return call_next(request.copy(headers={"x-seen": "yes"}))
+
+    http = httpx2.Client(transport=httpx2.MockTransport(handler))
+    options = {"api_key": "k", "aws_region": "r", "base_url": "http://api.test"}
+    bedrocks = anthropic.AnthropicBedrock(**options, http_client=http)
+    for client in bedrocks, sdk_with(handler, middleware=[middleware]):
+        with pytest.raises(NameError):
+            drain(client)
+    assert attempts == [None, "yes"]
+
+
 @pytest.mark.parametrize("retryable", [False, True])
 @pytest.mark.parametrize("when", ["sending", "reading"])
 def test_an_api_error_from_middleware_stays_one(retryable, when):

@@ -13,6 +13,7 @@ import pytest
 
 import streamparse as sp
 from streamparse import recording
+from streamparse._turns import threads
 
 from .. import wire as w
 from ..loopback import HANG, Reply, refusal
@@ -56,18 +57,20 @@ def test_a_backoff(play, server):
     assert len(server.requests) == 1
 
 
-def test_the_sdk_sends_no_retry_of_its_own_after_a_stop(server):
+def test_the_sdk_sends_no_retry_of_its_own_after_a_stop(server, monkeypatch):
+    start, readers = threads.start, []
+    monkeypatch.setattr(threads, "start", lambda *work: readers.append(start(*work)) or readers[-1])
+
     def answer(request):
         turn.stop()
         return refusal(529, "overloaded_error", **{"retry-after-ms": "1"})
 
-    server.answer, others = answer, set(threading.enumerate())
+    server.answer = answer
     with client_for(server.url, "sdk", max_retries=5) as client:
         with sp.run(client, REQUEST) as turn:
             list(turn)
-        for thread in set(threading.enumerate()) - others:
-            if thread.name == "streamparse":
-                thread.join()
+        [done] = readers
+        done.wait()
     assert len(server.requests) == 1
 
 
