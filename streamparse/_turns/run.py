@@ -61,8 +61,8 @@ class _ThreadHost:
     def join(self, deadline: float) -> None:
         if self._reader:
             exchange, done = self._reader
-            if exchange.source and not exchange.is_closed:
-                done.wait(deadline)
+            if exchange.source and done.wait(deadline):
+                self._reader = None
 
 
 class Turn(Iterator[Event]):

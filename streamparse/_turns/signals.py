@@ -34,8 +34,10 @@ class ThreadSignal:
         if self._queue.empty():
             self._queue.put(None)
 
-    def wait(self, deadline: float = math.inf) -> None:
+    def wait(self, deadline: float = math.inf) -> bool:
+        """Whether it was set in time."""
         try:
             self._queue.get(timeout=min(max(deadline - time.monotonic(), 0), TIMEOUT_MAX))
         except Empty:
-            return
+            return False
+        return True

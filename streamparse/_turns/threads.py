@@ -1,7 +1,7 @@
 """Threads for `run`. One that has done its work waits a moment for more.
 
-Starting a thread for each request would cost as much as the request does. The standard pool will
-not do: it has a size, and the interpreter waits at exit for a read that has stalled in it.
+A new thread costs several times as much as waking one. The standard pool will not do: it has a
+size, and the interpreter waits at exit for a read that has stalled in it.
 """
 
 import os
@@ -25,13 +25,14 @@ if hasattr(os, "register_at_fork"):
 
 def start(work: Callable[[], None], context: Context) -> ThreadSignal:
     """Run `work` at once in a thread that does nothing else. The signal is set when it is done."""
+    task = context, work, (done := ThreadSignal())
     try:
-        inbox = _idle.pop()
+        _idle.pop().put(task)
     except IndexError:
         inbox = _Inbox()
+        inbox.put(task)
         thread = Thread(target=_serve, args=[inbox], name="streamparse", daemon=True)
         Context().run(thread.start)  # it might inherit the caller's variables, and keep them alive
-    inbox.put((context, work, done := ThreadSignal()))
     return done
 
 

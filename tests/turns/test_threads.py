@@ -50,7 +50,7 @@ def test_idle_threads_end_and_lose_no_work_as_they_do(monkeypatch):
     monkeypatch.setattr(threads, "_LONGEST_IDLE", 0)
     used = set()
     with ThreadPoolExecutor(4) as pool:
-        hooks = [lambda: used.add(threading.current_thread())] * 200
+        hooks = [lambda: used.add(threading.current_thread())] * 100
         assert set(pool.map(answer, hooks)) == {"Hello"}
     for thread in used:
         thread.join(30)

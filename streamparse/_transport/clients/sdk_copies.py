@@ -34,7 +34,7 @@ def _is_safe_to_copy(client: Any) -> bool:
 def _raise_bugs_as_themselves(copy: Any) -> None:
     """The SDK takes whatever a hook or a transport raises for a network fault, and retries it.
 
-    Middleware could undo that, but having any makes a request a third dearer, and makes the SDK
+    Middleware could undo that, but having any makes a request a quarter dearer, and makes the SDK
     skip Bedrock's damaged frames. An SDK that lacks this method only retries before it raises.
     """
     make_error: Any = getattr(copy, _MAKE_ERROR, None)
