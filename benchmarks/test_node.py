@@ -12,11 +12,10 @@ import pytest
 
 import streamparse as sp
 from streamparse.bench._measuring import ratio
-from streamparse.bench._race import machine
 from streamparse.bench._workloads import TIMED_CHUNKINGS
 from tests.paths import ROOT
 
-from .inputs import LONG, LONG_EVENTS
+from .inputs import IS_COMPILED, LONG, LONG_EVENTS
 
 REPEATS = 10
 
@@ -49,6 +48,6 @@ def test_feed_against_node(chunking, benchmark, figure, tmp_path):
     figure(
         "Node",
         spread.median,
-        at_least=2 if machine()["build"] == "compiled" else 1,
+        at_least=2 if IS_COMPILED else 1,
         note=f"({spread.lowest:.2f}-{spread.highest:.2f})",
     )

@@ -9,10 +9,10 @@ import streaming_json_parser_native  # noqa: F401 (so that its absence is an err
 
 import streamparse as sp
 from streamparse.bench._generator import FRAGMENT_SIZES, Generator
-from streamparse.bench._race import machine
+
+from .inputs import IS_COMPILED
 
 G = Generator("partial JSON")
-IS_COMPILED = machine()["build"] == "compiled"
 
 
 def ours(fragments):

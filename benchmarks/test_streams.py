@@ -15,7 +15,7 @@ from streamparse.bench._measuring import reading
 from streamparse.bench._workloads import DIALECTS, TIMED_CHUNKINGS, by_event, by_size, generated
 from tests.paths import RECORDINGS
 
-from .inputs import LONG
+from .inputs import IS_COMPILED, LONG
 
 JSON, ORJSON, SDK, SPLIT = "httpx-sse + json", "httpx-sse + orjson", "anthropic", "split + orjson"
 
@@ -69,7 +69,8 @@ def test_recordings(against, chunking):
 
     # The peers are wrong on a few of these, such as a fallback, which saves them no time.
     whole = [body.rstrip() + b"\n\n" for f in STREAMS if f.name != MUST_FAIL for body in bodies(f)]
-    against(whole, TIMED_CHUNKINGS[chunking], {JSON: 2, ORJSON: 1, SPLIT: None}, must_agree=False)
+    targets = {JSON: 2, ORJSON: 2, SPLIT: 1.4 if IS_COMPILED else 1}
+    against(whole, TIMED_CHUNKINGS[chunking], targets, must_agree=False)
 
 
 @chunkings
@@ -82,7 +83,8 @@ def test_workload(against, workload, chunking):
 @chunkings
 @pytest.mark.parametrize("dialect", DIALECTS)
 def test_dialect(against, dialect, chunking):
-    against([DIALECTS[dialect](LONG)], TIMED_CHUNKINGS[chunking], {ORJSON: 1})
+    target = 1 if (dialect, chunking) == ("CRLF", "live") else 2
+    against([DIALECTS[dialect](LONG)], TIMED_CHUNKINGS[chunking], {ORJSON: target})
 
 
 @pytest.mark.parametrize("size", [400, 1400])

@@ -113,7 +113,8 @@ class Response(Copyable):
             return DECLINED
         if size <= fast_path.LONGEST_FIXED and (fixed := FIXED.get(chunk)):
             return self._guarded(self._read_fixed, fixed)
-        return self._guarded(self._read_chunk, chunk)
+        needs_framing = chunk[-2:] != b"\n\n" or CR in chunk
+        return self._guarded(self._read_chunk if needs_framing else self._read_frames, chunk)
 
     def feed_event(self, payload: Any) -> list[Event]:
         return self._guarded(self._read_payload, payload)

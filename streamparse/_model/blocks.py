@@ -1,7 +1,5 @@
 """Content blocks, typed by family. Wire keys that have no field of their own stay in `extra`."""
 
-from collections.abc import Callable
-from operator import methodcaller
 from typing import Any, TypeAlias
 
 import msgspec
@@ -129,9 +127,6 @@ class OtherBlock(_Block, frozen=True, tag="other"):
 
 
 Block: TypeAlias = TextBlock | ThinkingBlock | ToolCall | ToolResult | OtherBlock
-
-wire_of: Callable[[Block], JSONObject] = methodcaller("_wire")
-"""`to_dict` without the copy."""
 
 _PROSE: dict[str, type[TextBlock | ThinkingBlock]] = {"text": TextBlock, "thinking": ThinkingBlock}
 

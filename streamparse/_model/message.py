@@ -6,7 +6,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import astuple
 
-from .blocks import Block, TextBlock, ToolCall, ToolResult, wire_of
+from .blocks import Block, TextBlock, ToolCall, ToolResult
 from .files import Reader, skip_file, with_files
 from .rules import is_claude, mended_blocks
 from .stops import meaning_of
@@ -57,7 +57,8 @@ class Message(Struct, frozen=True):
                 wire[name] = value
         if self.usage:
             wire["usage"] = self.usage
-        return plain({**wire, **self.extra, "content": list(map(wire_of, self.content))})
+        content = [block._wire() for block in self.content]  # noqa: SLF001 (so it is copied once)
+        return plain({**wire, **self.extra, "content": content})
 
     def to_param(self) -> Any:  # so that it fits the SDK's `MessageParam`
         """The assistant message that is safe to send back. Leave it out if it has no content.
