@@ -3,6 +3,9 @@
 import { createInterface } from "node:readline";
 import { setImmediate } from "node:timers/promises";
 
+// Standard output is for answers. Import this file first, since a module may log as it loads.
+console.log = console.info = console.debug = console.error;
+
 const decoded = (chunks) => chunks.map((chunk) => new Uint8Array(Buffer.from(chunk, "base64")));
 
 async function check(parser, { chunks }) {
@@ -41,7 +44,6 @@ async function time(parser, { responses, repeats }) {
  * Reads one response, passes on each piece of text, and returns the message.
  */
 export async function serve(parser) {
-  console.log = console.info = console.debug = console.error; // standard output is for answers
   for await (const line of createInterface({ input: process.stdin })) {
     const request = JSON.parse(line);
     const answer = await { check, time }[request.op](parser, request);

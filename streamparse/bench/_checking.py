@@ -63,7 +63,9 @@ def no_message(got: Any) -> str | None:
         return got.why
     if isinstance(got, Breakdown):
         return str(got)
-    return None if isinstance(got, dict) else f"returned {_shown(got)}, which is not a dict"
+    if isinstance(got, dict):
+        return None
+    return f"returned {'nothing' if got is None else type(got).__name__}, where a dict is right"
 
 
 def content_fault(got: Any, expected: JSONObject) -> str | None:

@@ -1,11 +1,14 @@
 """Running a contestant in another process. docs/bench.md has the protocol."""
 
 import json
+import math
 import os
 import signal
 import subprocess
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
+from concurrent.futures import Future
 from contextlib import suppress
+from threading import Thread
 from time import perf_counter
 from typing import Any, TypeVar
 
@@ -15,9 +18,10 @@ from msgspec import UNSET, Struct
 from .._model.errors import excerpt
 from ._liveness import Watch
 from ._measuring import Timer
-from ._runner import Breakdown, Refusal, Responses, Runner, hung
+from ._runner import Breakdown, Refusal, Responses, Runner, T, hung
 
 _SAMPLE_SECONDS = 0.05
+_UNREPORTED_SECONDS = 1.0  # more than a busy machine explains
 _LATER_WARM_UPS = 1 / 8
 _LONGEST_REPLY = 1 << 29
 _IMPOSSIBLE_BYTES_PER_SECOND = 1e11
@@ -38,6 +42,10 @@ class _Checked(Struct):
     error: str | None = None
     texts: list[tuple[int, str]] | None = None
 
+    def __post_init__(self) -> None:
+        if self.message is UNSET and self.error is None:
+            raise ValueError("it has neither `message` nor `error`")
+
 
 class _Timed(Struct):
     seconds: float
@@ -54,11 +62,9 @@ class CommandRunner(Runner):
         self._process: subprocess.Popen[bytes] | None = None
 
     def timer(self, responses: Responses) -> Timer:
-        timer, repeats = super().timer(responses), 1
-        deadline = perf_counter() + self._warm_up
+        timer, deadline = super().timer(responses), perf_counter() + self._warm_up
         self._warm_up = self._command.warm_up * _LATER_WARM_UPS
-        while timer(repeats) * repeats < _SAMPLE_SECONDS:  # one that ignores `repeats` is found out
-            repeats *= 3
+        repeats = _repeats_for_a_sample(timer)
         while perf_counter() < deadline:
             timer(repeats)
         return timer
@@ -66,15 +72,15 @@ class CommandRunner(Runner):
     def close(self) -> None:
         if process := self._process:
             self._process = None
-            with suppress(OSError), process:  # which closes the pipes, and waits
-                _kill(process)
+            _kill(process)
+            process.wait()
+            for pipe in filter(None, [process.stdin, process.stdout]):
+                _in_background(pipe.close)  # which waits for a read or write that is under way
 
     def _read(self, chunks: list[bytes], watch: Watch, limit: float) -> Any:
         reply = self._ask({"op": "check", "chunks": chunks}, _Checked, limit)
         if reply.error is not None:
             return Refusal(f"raised {excerpt(reply.error, 80)}")
-        if reply.message is UNSET:
-            raise Breakdown("answered a check with neither `message` nor `error`")
         handed = 0
         for taken, text in reply.texts or ():
             if not 0 < taken <= len(chunks):
@@ -126,19 +132,47 @@ class CommandRunner(Runner):
             assert process.stdout
             while (line := process.stdout.readline(_LONGEST_REPLY)).isspace():
                 pass
-            if not line:
-                raise Breakdown(f"exited with status {process.wait()} before it answered")
             return line
 
-        with ThreadPoolExecutor(2) as threads:  # either pipe may block
-            sending = threads.submit(send)
-            try:
-                line = threads.submit(receive).result(limit)
+        sending = _in_background(send)
+        with suppress(TimeoutError, subprocess.TimeoutExpired):
+            if line := _in_background(receive).result(limit):
                 sending.result(limit)
                 return line
-            except BaseException as error:
-                _kill(process)
-                raise hung(limit) if isinstance(error, TimeoutError) else error from None
+            process.wait(limit)
+        if process.poll() is None:
+            raise hung(limit)
+        raise Breakdown(f"exited with status {process.returncode} before it answered")
+
+
+def _repeats_for_a_sample(timer: Timer) -> int:
+    """The wait for one repeat covers the pipe, so a longer wait has to show in the time."""
+    repeats, least = 1, math.inf
+    while True:
+        began = perf_counter()
+        seconds = timer(repeats) * repeats
+        if seconds >= _SAMPLE_SECONDS:
+            return repeats
+        waited = perf_counter() - began
+        least = min(least, waited)
+        if waited > 2 * least + _UNREPORTED_SECONDS:
+            raise Breakdown(f"reported {seconds:.2g} seconds, but took {waited:.2g}")
+        repeats *= 3
+
+
+def _in_background(job: Callable[[], T]) -> Future[T]:
+    """No pool, since it would wait for its threads: a child that has left the command's process
+    group outlives it, and can keep a pipe blocked for ever."""
+    future: Future[T] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(job())
+        except Exception as error:
+            future.set_exception(error)
+
+    Thread(target=run, daemon=True).start()
+    return future
 
 
 def _kill(process: "subprocess.Popen[bytes]") -> None:

@@ -108,7 +108,8 @@ async def _as_async(chunks: Iterable[bytes]) -> AsyncIterator[bytes]:
 
 
 def _described(error: BaseException) -> str:
-    return f"raised {type(error).__name__}: {excerpt(str(error), 60)}"
+    said = f": {excerpt(str(error), 60)}" if str(error) else ""
+    return f"raised {type(error).__name__}{said}"
 
 
 class _Overdue(SystemExit):

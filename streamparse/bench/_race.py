@@ -18,7 +18,7 @@ from ._agreement import Agreement
 from ._command import Command, CommandRunner
 from ._contestants import AsyncContestant, Contestant
 from ._function import FunctionRunner
-from ._report import Mark, Report, Result, Score
+from ._report import Report, Result, Score
 from ._runner import TIMEOUT, Breakdown, Responses, Runner
 from ._workloads import TIMED_CHUNKINGS, Workload, by_event
 
@@ -94,7 +94,7 @@ def _race(
     for chunking, cut in TIMED_CHUNKINGS.items():
         heat = _Heat(ranked, [cut(body) for body in bodies], rounds, profile)
         for name, why in heat.breakdowns.items():
-            scores[name] = replace(scores[name], content=Mark("wrong", f"while timed, {why}"))
+            scores[name] = replace(scores[name], breakdown=f"while timed, {why}")
             del ranked[name]
         for name, score in scores.items():
             result = Result(workload=workload.name, chunking=chunking, contestant=name, score=score)

@@ -28,12 +28,14 @@ class Score(Struct, frozen=True):
     """The rest of the message, such as ids, model, stop reason, usage and signatures."""
     liveness: Mark
     """Whether each piece of text was delivered before the next chunk was read."""
+    breakdown: str | None = None
+    """What went wrong while it was timed, after it had earned these marks."""
 
     @property
     def failure(self) -> str | None:
-        """The detail of the first mark that is wrong."""
+        """The detail of the first mark that is wrong, or else the breakdown."""
         marks = self.content, self.liveness, self.fields
-        return next((mark.detail for mark in marks if mark.verdict == "wrong"), None)
+        return next((mark.detail for mark in marks if mark.verdict == "wrong"), self.breakdown)
 
 
 class Result(Struct, kw_only=True):

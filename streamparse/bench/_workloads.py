@@ -89,11 +89,12 @@ _CONTENTS: dict[str, Callable[[Generator], list[list[JSONObject]]]] = {
     "typical": _typical,
     "long": long_contents,
 }
+NAMES = tuple(_CONTENTS)
 
 
 def synthetic(seed: int = 0) -> list[Workload]:
     """The generated workloads, whose messages are known. The same seed gives the same bytes."""
-    return [named(name, seed) for name in _CONTENTS]
+    return [named(name, seed) for name in NAMES]
 
 
 def named(name: str, seed: int = 0) -> Workload:

@@ -1,8 +1,10 @@
 """`streamparse bench`."""
 
+import os
 import sys
 from argparse import Namespace
-from contextlib import redirect_stdout
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
 from itertools import groupby
 from pathlib import Path
 from pkgutil import resolve_name
@@ -16,33 +18,36 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from .._model.errors import StreamError
-from ..bench import Command, Mark, Report, Result, built_in, compare, from_file, synthetic
+from ..bench import Command, Mark, Report, Result, built_in, compare, from_file
 from ..bench._chart import chart
+from ..bench._workloads import NAMES, named
 from ..ui._text import printable
 from ._output import complain, write_json
 
 
 def bench(arguments: Namespace) -> int:
     workloads = []
-    for name in arguments.files:
+    for name in dict.fromkeys(arguments.files):
         try:
             workloads.append(from_file(sys.stdin.buffer if name == "-" else name, name))
         except StreamError as error:
             complain(name, str(error))
             return 1
-    if arguments.workload or not workloads:
-        known = {workload.name: workload for workload in synthetic(arguments.seed)}
-        if unknown := set(arguments.workload or ()) - known.keys():
-            complain(min(unknown), f"no such workload; there are {', '.join(known)}")
+        if not any(b"message_start" in body for body in workloads[-1].bodies):
+            complain(name, "holds no message, so there is nothing to compare")
             return 1
-        workloads += [known[name] for name in arguments.workload or known]
+    for name in dict.fromkeys(arguments.workload or (() if workloads else NAMES)):
+        if name not in NAMES:
+            complain(name, f"no such workload; there are {', '.join(NAMES)}")
+            return 1
+        workloads.append(named(name, arguments.seed))
     contestants: dict[str, Any] = built_in()
     # The peers are here to be compared with. Their failures are not the user's.
     answerable = dict.fromkeys([next(iter(contestants)), *arguments.parser, *arguments.command])
     sys.path.insert(0, "")  # as `python -m` does, so that a module in this folder is found
     for name in arguments.parser:
         try:
-            with redirect_stdout(sys.stderr):
+            with _printing_to_stderr():
                 contestants[name] = resolve_name(name)
             if not callable(contestants[name]):
                 raise TypeError("it is no function")
@@ -51,9 +56,9 @@ def bench(arguments: Namespace) -> int:
             return 1
     contestants |= {line: Command(line) for line in arguments.command}
 
-    # No thread of rich's may run while contestants are timed, and what they print is no report.
+    # No thread of rich's may run while contestants are timed.
     with (
-        redirect_stdout(sys.stderr),
+        _printing_to_stderr(),
         Progress(
             console=Console(stderr=True),
             transient=True,
@@ -84,13 +89,26 @@ def bench(arguments: Namespace) -> int:
     return 1 if failed else 0
 
 
+@contextmanager
+def _printing_to_stderr() -> Iterator[None]:
+    """What a parser prints is no report, whether from Python, an extension or a child process."""
+    stdout = os.dup(1)
+    try:
+        os.dup2(2, 1)
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        os.dup2(stdout, 1)
+        os.close(stdout)
+
+
 _FIGURES = ("ns per\nevent", "MB/s", "latency µs\nmedian/p99", "peak\nKB", "time ratio\n(range)")
 _STYLES = {"right": "green", "partial": "yellow", "wrong": "red", "unknown": "dim"}
 
 
 def _print_report(report: Report, console: Console) -> None:
     def say(text: str, style: str = "") -> None:
-        console.print(Text(printable(text), style))
+        console.print(Text(printable(text), style), soft_wrap=True)
 
     say(", ".join(f"{name} {version}" for name, version in report.machine.items()), "dim")
     say("\nAwkward streams", "bold")
@@ -122,6 +140,8 @@ def _print_report(report: Report, console: Console) -> None:
             for aspect, mark in _marks(result).items():
                 if mark.verdict in ("wrong", "partial"):
                     say(f"{name}: {aspect}: {mark.detail}", _STYLES[mark.verdict])
+            if result.score.breakdown:
+                say(f"{name}: {result.score.breakdown}", "red")
             if result.fault and not result.score.failure:
                 say(f"{name}: {result.fault}", "yellow")
         for chunking, rows in groupby(results, lambda result: result.chunking):
@@ -133,7 +153,8 @@ def _print_report(report: Report, console: Console) -> None:
 
 
 def _marks(result: Result) -> dict[str, Mark]:
-    return msgspec.structs.asdict(result.score)
+    score = result.score
+    return {"content": score.content, "fields": score.fields, "liveness": score.liveness}
 
 
 def _table(*headings: str) -> Table:

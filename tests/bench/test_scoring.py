@@ -1,7 +1,9 @@
 import asyncio
 import itertools
 import json
+import os
 import shlex
+import signal
 import sys
 import time
 from contextlib import closing, suppress
@@ -10,9 +12,9 @@ import pytest
 
 import streamparse as sp
 from streamparse import bench
-from streamparse.bench import _awkward, _suite
+from streamparse.bench import _awkward, _command, _suite
 from streamparse.bench._checking import content_fault, field_fault, first_difference, score
-from streamparse.bench._command import CommandRunner
+from streamparse.bench._command import CommandRunner, _repeats_for_a_sample
 from streamparse.bench._contestants import with_streamparse as right
 from streamparse.bench._function import FunctionRunner
 from streamparse.bench._liveness import Watch
@@ -127,7 +129,9 @@ async def waiting(chunks, on_event):
     ("contestant", "words"),
     [
         (lambda *_: {}["oops"], "raised KeyError"),
-        (lambda *_: None, "returned None, which is not a dict"),
+        (lambda *_: None, "returned nothing, where a dict is right"),
+        (lambda *_: (yield), "returned generator, where"),
+        (lambda *_: next(iter(())), "raised StopIteration (live"),
         (lambda *_: sys.exit(3), "called exit(3)"),
         (lambda *_: {}, "content is missing"),
         (spinning, "gave no answer in 0.1 s"),
@@ -142,7 +146,7 @@ def altered(**fields):
     return lambda chunks, on_event: right(chunks, on_event) | fields
 
 
-def test_who_is_ranked_and_who_fails():
+def test_who_is_ranked_and_who_fails(few_cases):
     def tiring(chunks, on_event):
         return right(chunks, on_event) if on_event is not id else 1 / 0
 
@@ -160,9 +164,10 @@ def test_who_is_ranked_and_who_fails():
     assert sparse.score.fields.detail.startswith("leaves out id, usage.input_tokens")
     assert mistaken.fault.startswith("model is 'other'")
     assert tired.fault.startswith("while timed, raised ZeroDivisionError")
+    assert tired.score.content.verdict == "right"
 
 
-def test_on_a_file_neither_a_silent_parser_nor_one_that_alone_differs_is_ranked():
+def test_on_a_file_neither_a_silent_parser_nor_one_that_alone_differs_is_ranked(few_cases):
     def wrong_here(chunks, on_event):
         message = right(chunks, on_event)
         return message | {"content": []} if message["id"] == WORKLOAD.expected[0]["id"] else message
@@ -175,7 +180,8 @@ def test_on_a_file_neither_a_silent_parser_nor_one_that_alone_differs_is_ranked(
 
 
 def lost_points(contestant):
-    faults = _suite.faults(FunctionRunner(contestant, 10), CASES)
+    with closing(FunctionRunner(contestant, 10)) as runner:
+        faults = _suite.faults(runner, CASES)
     return {name for name, fault in faults.items() if fault}
 
 
@@ -186,7 +192,7 @@ def test_cut_streams_must_not_look_whole_and_raising_always_earns_nothing():
         return {"content": [], "stop_reason": "end_turn"}
 
     failing = {name for name, case in CASES.items() if case.rule in ("cut", "error")}
-    assert lost_points(right) == set()
+    assert lost_points(right) == lost_points(right_async) == set()
     assert lost_points(hiding) == failing | {"spliced generations"}
     assert lost_points(lambda *_: 1 / 0) == set(CASES)
 
@@ -228,8 +234,8 @@ def running(line, timeout=10):
         ("sleep 30; echo", "gave no answer in 0.3 s"),
         (answering("starting up"), "printed 'starting up', which is not JSON"),
         (answering([1]), "Expected `object`"),
-        (answering({}), "neither `message` nor `error`"),
-        (answering({"message": 5}), "returned 5, which is not a dict"),
+        (answering({"log": 1}), """answered '{"log": 1}': it has neither `message` nor"""),
+        (answering({"message": 5}), "returned int, where a dict is right"),
         (answering({"error": "oops"}), "raised 'oops'"),
         (answering({"message": {}, "texts": [[999, "a"]]}), "after 999 chunks"),
     ],
@@ -237,6 +243,19 @@ def running(line, timeout=10):
 def test_a_broken_command_is_described(line, words):
     with running(line, 0.3 if "sleep" in line else 10) as runner:
         assert words in score(runner, WORKLOAD).failure
+
+
+def test_a_child_that_keeps_the_pipes_open_hides_no_exit_and_holds_nothing_up(tmp_path):
+    child = "import os, time; os.setsid(); print(os.getpid(), flush=True); time.sleep(9); print(0)"
+    leave = f"{shlex.join([sys.executable, '-Sc', child])} 3>&1 >{tmp_path}/pid &"
+    with running(
+        f"{leave} until [ -s {tmp_path}/pid ]; do sleep 0.01; done; exit 3", 0.5
+    ) as runner:
+        failure = score(runner, WORKLOAD).failure
+    pid, *ended = (tmp_path / "pid").read_text().split()
+    assert not ended
+    os.kill(int(pid), signal.SIGKILL)
+    assert failure.startswith("exited with status 3")
 
 
 def test_a_command_that_dies_earns_no_point_and_is_given_up():
@@ -258,3 +277,16 @@ def test_a_command_is_live_by_the_chunks_that_it_had(handed, is_live):
 def test_a_time_that_cannot_be_true_is_refused(seconds, words):
     with running(answering({"seconds": seconds})) as runner, pytest.raises(Breakdown, match=words):
         runner.timer([WORKLOAD.bodies])
+
+
+def test_a_time_far_below_the_wait_is_refused(monkeypatch):
+    def timer(repeats):
+        clock.append(clock[-1] + 0.3 + repeats * 0.01)
+        return 0.01 * share
+
+    clock, share = [0], 1
+    monkeypatch.setattr(_command, "perf_counter", lambda: clock[-1])
+    assert _repeats_for_a_sample(timer) == 9
+    share = 0.01
+    with pytest.raises(Breakdown, match=r"reported 0\.024 seconds, but took 2\.7"):
+        _repeats_for_a_sample(timer)
