@@ -75,6 +75,6 @@ serve(async (chunks, onText) => {
     }
   }
   // A cut stream ends with no error, so a careful caller checks.
-  if (!message.stop_reason) throw new Error("the stream has no finish part");
+  if (!message.stop_reason) throw new Error("the adapter got no finish part");
   return { ...message, content: [...blocks.values()] };
 });

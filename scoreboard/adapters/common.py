@@ -36,5 +36,5 @@ def makes_response(adapter):
 def whole(message):
     """These libraries return a cut message with no error, so a careful caller checks."""
     if not message["stop_reason"]:
-        raise EOFError("the message has no stop reason")
+        raise EOFError(f"the adapter got {len(message['content'])} blocks and no stop reason")
     return message
