@@ -66,13 +66,16 @@ def learn_ends(frame: bytes, index: object, delta_type: str) -> tuple[bytes, byt
     if field is None or (found := _string_of(field).search(frame)) is None:
         return None
     head, tail = frame[: found.start(1)], frame[found.end(1) :]
-    delta = {"type": delta_type, field: "?"}
-    try:  # if another string in that place is the delta's piece, then so is any
-        event = msgspec.json.decode(read_frame(head + b'"?"' + tail)[1] or b"")
-    except (ValueError, RecursionError):
-        return None
-    if event != {"type": "content_block_delta", "index": index, "delta": delta}:
-        return None
+    # If other strings in that place are the delta's piece, then so is any. One might be by chance.
+    for piece in "?!":
+        data = read_frame(b'%b"%b"%b' % (head, piece.encode(), tail))[1]
+        try:
+            event = msgspec.json.decode(data or b"")
+        except (ValueError, RecursionError):
+            return None
+        delta = {"type": delta_type, field: piece}
+        if event != {"type": "content_block_delta", "index": index, "delta": delta}:
+            return None
     return head, PADDED if tail in _PADDED_TAILS else tail
 
 

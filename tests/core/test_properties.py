@@ -96,6 +96,13 @@ def test_remembered_frames_are_few_and_hold_nothing_of_a_message():
     assert "secret" not in repr(fast_path.FIXED)
 
 
+@pytest.mark.parametrize("last", ["?", "!"])
+def test_a_spelling_is_not_learnt_from_a_key_that_a_later_one_replaces(last):
+    deltas = w.sse(w.text(0, "a", "b")).replace(b'a"}', b'a","text":"%b"}' % last.encode())
+    deltas = deltas.replace(b'b"}', b'b","text":"%b"}' % last.encode())
+    assert Outcome([[w.sse(w.start(), deltas, w.end())]], sp.Parser()).text == last * 2
+
+
 def test_two_messages_share_no_block():
     body = reply(w.text(0))
     for _ in range(3):
