@@ -1,5 +1,6 @@
 """One response's bytes: its status, its framing, and whether each event is JSON."""
 
+import re
 from codecs import BOM_UTF8
 from typing import Any
 
@@ -14,6 +15,7 @@ from .._model.limits import Limits
 from .._model.wire import JSONObject, nested, nested_text
 from .._transport import bedrock
 from ..recording._items import MOST_HELD, Ending
+from ._fields import PAYLOADS, has_half_pair
 from ._findings import Tally
 from ._message import MessageCheck
 
@@ -25,6 +27,7 @@ _NEEDED_EVENTS = (
     "message_stop",
 )
 _MESSAGE_EVENTS = (*_NEEDED_EVENTS, "content_block_stop")
+_NEEDED_TYPE = re.compile(rb'"type": ?"(%b)"' % "|".join(_NEEDED_EVENTS).encode())
 
 
 class Setting(Struct, kw_only=True):
@@ -43,6 +46,10 @@ class Setting(Struct, kw_only=True):
     """Whether the message was put together from a log, which need not say why it stopped."""
 
     @property
+    def is_success(self) -> bool:
+        return self.status is None or 200 <= self.status < 300
+
+    @property
     def must_stream(self) -> bool:
         return self.wants_stream or "event-stream" in (self.content_type or "").lower()
 
@@ -57,7 +64,7 @@ class BodyCheck:
         self._framer, self._lines = Framer(), LineFramer(_LIMITS.event_bytes)
         self._held: bytearray | None = bytearray()
         """The body so far, until it has shown that it is no JSON document."""
-        self._is_document = setting.status not in (None, 200)
+        self._is_document = not setting.is_success
         is_bedrock = setting.status == 200 and setting.content_type == bedrock.CONTENT_TYPE
         self._bedrock = bedrock.BedrockFrames() if is_bedrock else None
         self._opening = b""
@@ -81,19 +88,30 @@ class BodyCheck:
         elif not self._is_document and len(self._held) >= _SNIFF_SIZE:
             self._sniff()
 
-    def end(self, ending: Ending) -> None:
-        if self._held is not None and not self._is_over:
-            self._sniff()
+    def is_spliced(self) -> bool:
+        """Another message begins here. If this one is not whole, that is its finding."""
+        self._sniff()
+        if self._is_over or not self._message.is_inside_message:
+            return False
+        self._tally.event, self._is_over = self._events + 1, True
+        detail = "a new message began before this one was whole, as when a retry is spliced in"
+        self._tally.add("second_message", detail)
+        return True
+
+    def end(self, ending: Ending, broken_by: Exception | None = None) -> None:
+        self._sniff()
         if self._is_over:
             pass
         elif self._held is not None:
             self._read_document(bytes(self._held), was_left=ending in ("closed", "unknown"))
         else:
-            self._end_stream(ending)
+            self._end_stream(ending, broken_by)
         self._tally.response = self._tally.event = None
 
     def _sniff(self) -> None:
-        start = bytes(self._held or b"")
+        if self._held is None or self._is_over:
+            return
+        start = bytes(self._held)
         self._is_document |= start.removeprefix(BOM_UTF8).lstrip().startswith((b"{", b"["))
         if self._is_document:
             return
@@ -109,10 +127,12 @@ class BodyCheck:
         tally, setting = self._tally, self._setting
         document, why = _decoded(body.removeprefix(BOM_UTF8))
         is_message = nested(document, "type") == "message" or nested(document, "role")
-        if setting.status not in (None, 200):
+        if setting.status and 300 <= setting.status < 400:
+            tally.add("unfinished", f"the status {setting.status} is a redirect: follow it")
+        elif not setting.is_success:
             self._read_error(document, body, setting.status)
         elif setting.must_stream or (setting.status and not is_message and not why):
-            tally.add("not_a_stream", "the status is 200, and the body is", body)
+            tally.add("not_a_stream", f"the status is {setting.status}, and the body is", body)
         elif why:
             tally.add("unfinished" if was_left else "bad_json", f"the body is {why}:", body)
         elif not is_message:
@@ -151,7 +171,7 @@ class BodyCheck:
             elif frame != b"\n":
                 self._read_frame(frame)
 
-    def _end_stream(self, ending: Ending) -> None:
+    def _end_stream(self, ending: Ending, broken_by: Exception | None) -> None:
         self._read_frames(self._lines.end_line())
         was_left = ending in ("closed", "unknown")
         rest = self._lines.held.strip(b"\n")
@@ -162,17 +182,25 @@ class BodyCheck:
         elif rest:
             matters = self._read_frame(rest + b"\n\n") in ("message_stop", "error")
             if matters and not was_left and self._setting.is_framed and not self._runs_on:
-                code = "saved_or_sent" if self._setting.is_saved else "missing_last_blank_line"
-                self._tally.add(code, "no blank line follows the last event", about="end")
+                self._tell_open_end()
         if self._is_over:
             return
         self._tally.event = None
-        broken_by = ConnectionError() if ending == "broken" else None
+        if ending == "broken":
+            broken_by = broken_by or ConnectionError()
         if error := self._message.end(broken_by, was_left):
             if self._events:
                 self._tally.add("not_a_stream", str(error))
             else:
                 self._tally.add("not_a_stream", "the body has no events, and begins", self._opening)
+
+    def _tell_open_end(self) -> None:
+        code, detail = "missing_last_blank_line", "no blank line follows the last event"
+        if self._setting.is_saved:
+            code = "saved_or_sent"
+        elif self._setting.status is None:
+            detail += " (if an editor may have trimmed it, give lint the file's name)"
+        self._tally.add(code, detail, about="end")
 
     def _read_frame(self, frame: bytes) -> str | None:
         """Returns the event's type."""
@@ -190,8 +218,8 @@ class BodyCheck:
         if why:
             self._read_non_event(frame, name, data, why)
             return None
-        if b"\\ud" in frame or b"\\uD" in frame:
-            self._check_surrogates(data or b"", event)
+        if has_half_pair(data or b""):
+            tally.add("split_surrogate", "a string holds half of a surrogate pair")
         kind = nested_text(event, "type") or ""
         if kind == "error" or (not kind and non_events.is_error(event) and name != "message_start"):
             if self._setting.is_framed:
@@ -210,7 +238,10 @@ class BodyCheck:
             tally.add(code, "an event has no type:", event, about="type")
             kind = name
         elif not kind and has_begun and not name:
-            tally.add("missing_event_line", "an event has neither a name nor a type:", event)
+            code = "missing_event_line" if event and not self._message.is_whole else "stray_text"
+            tally.add(code, "an event has neither a name nor a type:", event)
+        elif kind not in _MESSAGE_EVENTS and nested_text(event, "delta", "type") in PAYLOADS:
+            tally.add("misnamed_event", "a block's delta came in an event of type", kind)
         elif self._setting.is_framed:
             self._check_name(name, kind)
         if kind == "message" and self._setting.is_framed and not has_begun and "content" in event:
@@ -244,6 +275,8 @@ class BodyCheck:
             self._give_up(f"an event is {why}")
         elif is_read or self._message.has_failed > had_failed:
             self._tally.add("bad_json", f"an event's data is {why}:", data or frame)
+        elif _NEEDED_TYPE.search(frame):
+            self._tally.add("missing_data", "an event's line does not begin with `data:`:", frame)
         else:
             for code in codes:
                 self._tally.add(code, "the stream holds", frame)
@@ -262,10 +295,6 @@ class BodyCheck:
             frame.decode()
         except UnicodeDecodeError as error:
             self._tally.add("bad_utf8", f"the byte {frame[error.start]:#x} is not UTF-8 here")
-
-    def _check_surrogates(self, data: bytes, event: JSONObject) -> None:
-        if strict_json.decode(data) != event:
-            self._tally.add("split_surrogate", "a string holds half of a surrogate pair")
 
     def _give_up(self, why: str) -> None:
         self._tally.add("too_large", why)

@@ -3,6 +3,8 @@
 import re
 from typing import Any
 
+from .._decoding import strict_json
+from .._model.errors import LimitError
 from .._model.wire import JSONObject, nested_text
 from ._findings import Tally
 
@@ -27,6 +29,10 @@ _FOREIGN_STOP_REASONS = {
     *("eos", "eos_token", "abort", "complete", "completed", "incomplete", "max_output_tokens"),
     *("model_length", "safety", "recitation", "other", "unknown", "null", "none", "done"),
     *("guardrail_intervened", "content_filtered"),
+}
+_FOREIGN_BLOCKS = {
+    *("tool_call", "tool_calls", "function", "function_call", "output_text"),
+    *("reasoning", "reasoning_content", "reasoning_text"),
 }
 
 
@@ -88,6 +94,8 @@ class Fields:
         kind = block["type"]
         if kind in _CONTENTS:
             self._has(block, f"{path}.{_CONTENTS[kind]}", str)
+        elif kind in _FOREIGN_BLOCKS:
+            self._tally.add("bad_field", f"{path}.type is another API's:", kind, f"{path}.type")
         elif _RESULT.fullmatch(kind):
             self._has(block, f"{path}.tool_use_id", str)
             if not isinstance(block.get("content"), list):
@@ -99,16 +107,9 @@ class Fields:
             self._has(block, f"{path}.citations", list)
 
     def _check_delta(self, delta: JSONObject) -> None:
-        if not self._has_type(delta, "delta"):
-            return
-        if delta["type"] in PAYLOADS:
+        if self._has_type(delta, "delta") and delta["type"] in PAYLOADS:
             name, kind = PAYLOADS[delta["type"]]
             self._has(delta, f"delta.{name}", kind)
-        elif not delta["type"].endswith("_delta"):  # so it is no new kind either
-            for meant, (name, _) in PAYLOADS.items():
-                if name in delta:
-                    detail = f'delta.type should be "{meant}", but is'
-                    self._tally.add("bad_field", detail, delta["type"], about="delta.type")
 
     def _check_stop(self, holder: JSONObject, path: str, is_replaced: bool = False) -> None:
         reason = holder.get("stop_reason")
@@ -144,4 +145,14 @@ class Fields:
             self._tally.add(code, f"{path} should be {_KINDS[kind]}, but is", value, about=path)
         else:
             self._tally.add(code, f"{path} is missing", about=path)
+        return False
+
+
+def has_half_pair(data: bytes) -> bool:
+    """Whether this is JSON in which a string holds half of a surrogate pair."""
+    if b"\\ud" not in data and b"\\uD" not in data:
+        return False
+    try:
+        return bool(strict_json.decode(data) != strict_json.decode_keeping_surrogates(data)[0])
+    except (ValueError, LimitError):
         return False

@@ -37,12 +37,14 @@ def check_file(file: File, tally: Tally, is_saved: bool) -> None:
                 tally.add(item.code, item.detail)
                 tally.response, tally.event = place
             elif isinstance(item, Head):
-                goes_on = form.kind == "sse" and form.section == section
-                if not (goes_on and form.headers is not None):
+                goes_on = form.kind in ("sse", "json", "bedrock") and form.section == section
+                if not (goes_on and form.kind == "sse" and form.headers is not None):
+                    is_spliced = bool(body and goes_on and body.is_spliced())
                     if body:
                         body.end(end.ending if end else "complete")
                     body = BodyCheck(tally, _setting(item, form, is_saved))
-                    _check_opening(item, form, tally, is_saved, goes_on)
+                    if not is_spliced:
+                        _check_opening(item, form, tally, is_saved, goes_on)
                 section, end = form.section, None
     except StreamError as error:
         if body and end:
@@ -87,7 +89,7 @@ def _check_opening(head: Head, form: Form, tally: Tally, is_saved: bool, goes_on
     if form.kind == "json" and has_head and not head.is_json:
         tally.add("not_a_stream", "the status is 200, and the body is JSON with no `data:` lines")
     elif goes_on:
-        if not is_saved:
+        if form.kind == "sse" and not is_saved:
             tally.add("saved_or_sent", "a second message follows the first", about="second")
     elif form.kind == "sse":
         for opening, code, detail in _BAD_OPENINGS:

@@ -27,16 +27,20 @@ _LEADS_TO = {
 
 class MessageCheck:
     def __init__(self, tally: Tally) -> None:
-        self.has_begun = False
+        self.has_begun = self.is_whole = False
         self.has_failed = False
         """Whether the parser has given up. Fields are still checked, but order no longer is."""
         self._tally = tally
         self._parser = Parser()
         self._fields = Fields(tally)
         self._view = SDKView(tally)
-        self._is_whole = self._has_stray_input = False
+        self._has_stray_input = False
         self._last_done = 0
         self._explained: set[str] = set()
+
+    @property
+    def is_inside_message(self) -> bool:
+        return self.has_begun and not (self.is_whole or self.has_failed)
 
     def read(self, frame: bytes, kind: str, event: JSONObject) -> None:
         errors = self._tally.errors
@@ -50,7 +54,7 @@ class MessageCheck:
             frame = frame_of(strict_json.encode(event))
         if self.has_failed:
             return
-        if kind == "message_start" and self._is_whole:
+        if kind == "message_start" and self.is_whole:
             self._tally.add("second_message", "message_start came after message_stop")
             self.has_failed = True
             return
@@ -64,7 +68,7 @@ class MessageCheck:
                     self._tally.add(self._failure_code(parsed, kind), parsed.text)
             elif not is_explained or not isinstance(parsed, Notice):
                 self._hear(parsed, kind, event)
-        if kind == "message_delta" and self._is_whole:
+        if kind == "message_delta" and self.is_whole:
             self._view.check_stop_reason()
         self.has_begun |= kind in ("message_start", "message", "content_block_start")
 
@@ -115,7 +119,7 @@ class MessageCheck:
                 raw = (parsed.call.raw_input or "").encode()
                 self._tally.add("bad_input", "a call's input is no JSON object:", raw)
         elif isinstance(parsed, MessageDone):
-            self._is_whole, place = True, self._tally.event
+            self.is_whole, place = True, self._tally.event
             self._view.end(meaning_of(parsed.message.stop_reason).cuts)
             self._tally.event = place
 

@@ -93,7 +93,8 @@ _ERRORS = {
     ),
     "bad_input": (
         "a JSON object as a call's input, whether whole or in fragments",
-        "The SDKs raise or lose content: a tool may run with the wrong input.",
+        "The SDKs raise or lose content: a tool may run with the wrong input."
+        " With eager_input_streaming, the API too passes on a model's bad JSON.",
     ),
     "erased_input": (
         "no empty input_json_delta after a start that holds the input",

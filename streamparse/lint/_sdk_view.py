@@ -8,7 +8,7 @@ from typing import Any
 from msgspec import Struct
 
 from .._model.wire import JSONObject, nested, nested_text, objects_in
-from ._fields import PAYLOADS
+from ._fields import PAYLOADS, has_half_pair
 from ._findings import Tally
 
 _CALL_TYPES = ("tool_use", "server_tool_use", "mcp_tool_use")
@@ -26,7 +26,7 @@ class SeenBlock(Struct):
     event: int | None
     start_input: Any
     is_signed: bool
-    has_fragments: bool = False
+    fragments: list[str] = []
     has_input: bool = False
     """Whether a fragment held anything."""
 
@@ -97,16 +97,21 @@ class SDKView:
         kind = nested_text(delta, "type")
         if kind == "signature_delta":
             block.is_signed = bool(delta.get("signature"))
-        elif kind == "input_json_delta" and not block.has_input:
+        elif kind == "input_json_delta":
             piece = nested_text(delta, "partial_json") or ""
-            block.has_fragments, block.has_input = True, bool(piece)
-            if piece.isspace():
+            if piece.isspace() and not block.has_input:
                 self._tally.add("blank_fragment", "a call's input begins with the fragment", piece)
+            block.fragments.append(piece)
+            block.has_input |= bool(piece)
 
     def _drop_delta(self, block: SeenBlock, delta: JSONObject) -> None:
         kind, code = delta["type"], "dropped_delta"
         if kind in PAYLOADS and (block.type in _DELTAS or block.type.endswith("_tool_result")):
             code = "misfit_delta" if delta[PAYLOADS[kind][0]] else "empty_misfit"
+        elif meant := _meant_type(block, delta):
+            detail = f'delta.type should be "{meant}", but is'
+            self._tally.add("bad_field", detail, kind, about="delta.type")
+            return
         self._tally.add(code, f"a delta of type {kind!r} came for a block of type {block.type!r}")
 
     def _apply_message_delta(self, event: JSONObject) -> None:
@@ -117,8 +122,16 @@ class SDKView:
             self._tally.add("zeroed_usage", "input_tokens is 0, but began as", self._input_tokens)
 
     def _check_input(self, block: SeenBlock) -> None:
+        if has_half_pair("".join(block.fragments).encode(errors="replace")):
+            self._tally.add("split_surrogate", "a call's input holds half of a surrogate pair")
         if not isinstance(block.start_input, dict):
             code = "odd_input" if block.has_input else "bad_input"
             self._tally.add(code, "a call starts with the input", block.start_input)
-        elif block.start_input and block.has_fragments and not block.has_input:
+        elif block.start_input and block.fragments and not block.has_input:
             self._tally.add("erased_input", "a call starts with its input, and gets an empty delta")
+
+
+def _meant_type(block: SeenBlock, delta: JSONObject) -> str | None:
+    """A delta that holds its block's own content is of no new kind, whatever it is called."""
+    own = [kind for kind in _DELTAS.get(block.type, ()) if kind in PAYLOADS]
+    return next((kind for kind in own if delta.get(PAYLOADS[kind][0])), None)

@@ -12,7 +12,7 @@ from .._transport.aiohttp_source import is_aiohttp_response
 from .._transport.httpx_source import httpx_response_in
 from .._transport.plain_source import PlainSource
 from .._transport.source import secrets_of
-from ..recording._items import Ending, Head
+from ..recording._items import Head
 from ..recording._secrets import read_request
 from ._body import BodyCheck
 from ._files import check_file, setting_of
@@ -103,15 +103,15 @@ def _lint_response(response: Any, chunks: Iterable[bytes]) -> list[Finding]:
     head = Head(status_code=_status_of(response) or 200, headers=headers, request=request)
     tally = Tally(secrets=secrets)
     body = BodyCheck(tally, setting_of(head))
-    ending: Ending = getattr(response, "ending", "complete")
     try:
         for chunk in chunks:
             body.feed(chunk)
     except Exception as error:
         if bug := faults.bug_in(error):
             raise bug from None
-        ending = "broken"
-    body.end(ending)
+        body.end("broken", error)
+    else:
+        body.end(getattr(response, "ending", "complete"))
     return tally.findings
 
 

@@ -78,6 +78,10 @@ def reindexed(index_for):
     return w.sse([e | {"index": index_for(e["index"])} if "index" in e else e for e in EVENTS])
 
 
+def indent(frame):
+    return b" " + frame.replace(b"\ndata", b"\n data")
+
+
 def says(reason):
     return edit(END, "delta.stop_reason", reason)
 
@@ -106,6 +110,8 @@ _TABLE = {
         "a new block": (insert(END, FUTURE[0], FUTURE[2]),) * 2,
         "the input in the start": with_input(input=OSLO),
         "two message_deltas": insert(END, LATE_USAGE),
+        "an escaped pair in two fragments": (with_input(r'{"a":"\ud83d', r'\ude00"}'),) * 2,
+        "the status 201": Reply(GOOD, 201),
         "a search": (w.sse(SEARCH),) * 2,
         "an input cut by max_tokens": (w.sse(EVENTS[: FRAGMENT + 1], w.end("max_tokens")),) * 2,
         "thinking cut by max_tokens": (w.sse(EVENTS[:SIGNATURE], w.end("max_tokens")),) * 2,
@@ -127,11 +133,13 @@ _TABLE = {
     },
     "missing_data": {
         "a blank line after each line": GOOD.replace(b"\ndata", b"\n\ndata"),
+        "an indented event": swap(TEXT_DELTA, indent(w.frame(EVENTS[TEXT_DELTA]))),
         "no data": swap(TEXT_DELTA, b"event: content_block_delta\n\n"),
     },
     "misnamed_event": {
         "a delta named ping": swap(TEXT_DELTA, named("ping", EVENTS[TEXT_DELTA])),
         "a misspelt type": edit(TEXT_DELTA, "type", "content_delta"),
+        "a misspelt name and type": swap(TEXT_DELTA, EVENTS[TEXT_DELTA] | {"type": "text_delta"}),
         "a delta named error": swap(TEXT_DELTA, named("error", EVENTS[TEXT_DELTA])),
     },
     "missing_blank_line": {
@@ -153,6 +161,7 @@ _TABLE = {
     "bad_utf8": {"Latin-1": GOOD.replace(b"Hi ", b"H\xe9 ")},
     "split_surrogate": {
         "in text": swap(TEXT_START, w.text(1, "Hi \ud83d", "\ude00"), count=len(TEXT)),
+        "escaped in an input": (with_input(r'{"a":"\ud83d"}'), with_input('{"a":"😀"}')),
         "in an input": (with_input('{"a":"\ud83d', '\ude00"}'), with_input('{"a":"😀"}')),
     },
     "missing_type": {
@@ -176,6 +185,11 @@ _TABLE = {
         "a null signature": edit(SIGNATURE, "delta.signature", None),
         "an index in words": edit(TEXT_DELTA, "index", "one"),
         "a delta of type text": edit(TEXT_DELTA, "delta.type", "text"),
+        "a content_delta": edit(TEXT_DELTA, "delta.type", "content_delta"),
+        "a reasoning_delta": edit(2, "delta.type", "reasoning_delta"),
+        "an input_delta": edit(FRAGMENT, "delta.type", "input_delta"),
+        "a block of type tool_call": edit(CALL_START, "content_block.type", "tool_call"),
+        "a block of type reasoning": edit(1, "content_block.type", "reasoning"),
         "no delta at the end": edit(END, "delta"),
     },
     "bad_usage": {
@@ -253,7 +267,11 @@ _TABLE = {
         "a ping with no event line": insert(1, named("", w.PING)),
     },
     "end_marker": {"[DONE]": GOOD + named("", b"[DONE]")},
-    "stray_text": {"a log line": insert(1, b"INFO sending\n\n")},
+    "stray_text": {
+        "a log line": insert(1, b"INFO sending\n\n"),
+        "{} to keep the connection open": insert(1, named("", {})),
+        "usage after the end": GOOD + named("", {"usage": {"total_tokens": 9}}),
+    },
     "odd_ping": {"text": insert(1, named("ping", b"hi")), "{}": insert(1, named("ping", {}))},
     "odd_field": {
         "indexes as strings": reindexed(str),

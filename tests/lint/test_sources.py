@@ -139,6 +139,30 @@ def test_what_saving_may_have_done_is_no_error(data, sent, saved, tmp_path):
         assert codes(path) == codes(str(path)) == codes(file) == saved
 
 
+@pytest.mark.parametrize("form", [w.sse, lines, bedrock.frames])
+def test_a_spliced_retry_is_told_as_one_and_what_follows_is_checked(form):
+    spliced, usage = lint(form([*EVENTS[:TEXT_DELTA], w.start("msg_2"), *NO_USAGE[1:]]))
+    assert (spliced.code, spliced.response, spliced.event) == ("second_message", 1, TEXT_DELTA + 1)
+    assert (usage.code, usage.response) == ("bad_usage", 2)
+
+
+def test_any_success_is_checked_and_a_redirect_is_not_called_an_error():
+    for reply, code in (Reply(w.sse(NO_USAGE), 201), "bad_usage"), (Reply(b"", 307), "unfinished"):
+        assert codes(reply.response()) == codes(with_head(reply)) == [code]
+    assert codes(Reply(b"", 204).response()) == ["cut"]
+
+
+def test_a_body_that_cannot_be_read_names_the_cause():
+    response = httpx.Response(200, headers={"content-encoding": "gzip"}, content=iter([GOOD]))
+    found = lint(response)[0]
+    assert found.severity == "error" and "DecodingError" in found.detail
+
+
+def test_only_bytes_with_no_headers_are_taken_for_a_trimmed_file():
+    assert "the file's name" in lint(GOOD.rstrip())[0].detail
+    assert "the file's name" not in lint(with_head(Reply(GOOD.rstrip())))[0].detail
+
+
 def test_a_response_that_the_client_left_is_not_cut():
     chunks = [recording.Chunk(w.sse(EVENTS[:TEXT_DELTA]))]
     headers = {"content-type": "text/event-stream"}
