@@ -83,8 +83,7 @@ def test_workload(against, workload, chunking):
 @chunkings
 @pytest.mark.parametrize("dialect", DIALECTS)
 def test_dialect(against, dialect, chunking):
-    target = 1 if (dialect, chunking) == ("CRLF", "live") else 2
-    against([DIALECTS[dialect](LONG)], TIMED_CHUNKINGS[chunking], {ORJSON: target})
+    against([DIALECTS[dialect](LONG)], TIMED_CHUNKINGS[chunking], {ORJSON: 2})
 
 
 @pytest.mark.parametrize("size", [400, 1400])

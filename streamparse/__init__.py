@@ -4,9 +4,6 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from ._assembly.parser import Parser
-from ._conversation.check import check_request
-from ._conversation.conversation import Conversation
-from ._conversation.problems import Problem
 from ._decoding.partial_json import PartialJSON
 from ._decoding.sse_decoder import ServerSentEvent, SSEDecoder
 from ._model.blocks import Block, OtherBlock, TextBlock, ThinkingBlock, ToolCall, ToolResult
@@ -47,24 +44,30 @@ from ._model.results import FetchedDocument, ProgramOutput, SearchHit
 from ._transport.parse import aparse, parse
 
 # A program that only parses should not wait for all that drives a turn to be imported.
-_IN_TURNS = {
-    "AsyncTurn": "arun",
-    "arun": "arun",
-    "coalesce": "coalesce",
-    "Turn": "run",
-    "run": "run",
+_IMPORTED_LATE = {
+    "check_request": "._conversation.check",
+    "Conversation": "._conversation.conversation",
+    "Problem": "._conversation.problems",
+    "AsyncTurn": "._turns.arun",
+    "arun": "._turns.arun",
+    "coalesce": "._turns.coalesce",
+    "Turn": "._turns.run",
+    "run": "._turns.run",
 }
 
 if TYPE_CHECKING:
+    from ._conversation.check import check_request
+    from ._conversation.conversation import Conversation
+    from ._conversation.problems import Problem
     from ._turns.arun import AsyncTurn, arun
     from ._turns.coalesce import coalesce
     from ._turns.run import Turn, run
 else:
 
     def __getattr__(name):
-        if name not in _IN_TURNS:
+        if name not in _IMPORTED_LATE:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        globals()[name] = getattr(import_module(f"._turns.{_IN_TURNS[name]}", __name__), name)
+        globals()[name] = getattr(import_module(_IMPORTED_LATE[name], __name__), name)
         return globals()[name]
 
     def __dir__():

@@ -109,11 +109,14 @@ class Response(Copyable):
         if piece is not None and size <= self._event_bytes and (room := self.body.room - size) >= 0:
             self.body.room = room
             return block.append(piece)
+        has_cr = CR in chunk
+        if has_cr and chunk[-4:] == b"\r\n\r\n" and CR not in (lf := chunk.replace(b"\r\n", b"\n")):
+            return self.feed(lf, only_a_delta)  # sse-starlette, for one, ends its lines so
         if only_a_delta:
             return DECLINED
         if size <= fast_path.LONGEST_FIXED and (fixed := FIXED.get(chunk)):
             return self._guarded(self._read_fixed, fixed)
-        needs_framing = chunk[-2:] != b"\n\n" or CR in chunk
+        needs_framing = has_cr or chunk[-2:] != b"\n\n"
         return self._guarded(self._read_chunk if needs_framing else self._read_frames, chunk)
 
     def feed_event(self, payload: Any) -> list[Event]:

@@ -34,7 +34,7 @@ class SSEDecoder:
             raise event_too_large(self._limits)
         events = []
         for name, data, other in _usual_or_other_frames(
-            framer.feed(bytes(chunk)).decode("utf-8", "replace")
+            framer.feed(chunk if type(chunk) is bytes else bytes(chunk)).decode("utf-8", "replace")
         ):
             if not other:
                 events.append(ServerSentEvent(name or "message", data, self.last_event_id))

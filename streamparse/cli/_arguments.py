@@ -152,8 +152,8 @@ def _amount(text: str) -> float:
 
 
 def _count(text: str) -> int:
-    if int(text) < 1:
-        raise ArgumentTypeError(f"{text} is not 1 or more")
+    if not text.isdecimal() or int(text) < 1:
+        raise ArgumentTypeError(f"{text} is not a whole number from 1")
     return int(text)
 
 
