@@ -10,8 +10,8 @@ import pytest
 import streamparse as sp
 from streamparse.bench._measuring import peak_bytes
 from streamparse.cli import main
-from tests import test_linear
 from tests import wire as w
+from tests.package import test_linear
 
 from .inputs import long_stream
 

@@ -65,7 +65,7 @@ def test_long_stream_bulk(against):
 @pytest.mark.skipif(not RECORDINGS.is_dir(), reason="needs the recordings")
 @chunkings
 def test_recordings(against, chunking):
-    from tests.recorded.cases import MUST_FAIL, STREAMS, bodies
+    from tests.real_traffic.cases import MUST_FAIL, STREAMS, bodies
 
     # The peers are wrong on a few of these, such as a fallback, which saves them no time.
     whole = [body.rstrip() + b"\n\n" for f in STREAMS if f.name != MUST_FAIL for body in bodies(f)]

@@ -1,1 +1,1 @@
-"""The scoreboard: `python -m scoreboard` rewrites docs/scoreboard.md and its chart."""
+"""The scoreboard: `python -m scoreboard` rewrites docs/topics/scoreboard.md and its chart."""

@@ -27,7 +27,7 @@ report = bench.compare(
 )
 found = rows(report, workloads)
 text = tables(found, report, setting)
-page = ROOT / "docs/scoreboard.md"
+page = ROOT / "docs/topics/scoreboard.md"
 page.write_text(GENERATED.sub(lambda _: text, page.read_text("utf-8")), "utf-8")
 page.with_suffix(".svg").write_text(chart(found, len(report.awkward)), "utf-8")
 print(text)

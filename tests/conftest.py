@@ -17,7 +17,7 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 # Other projects' recordings are not part of this repository.
-collect_ignore = [] if RECORDINGS.is_dir() else ["recorded"]
+collect_ignore = [] if RECORDINGS.is_dir() else ["real_traffic"]
 
 
 @pytest.fixture(params=["asyncio", "trio"])

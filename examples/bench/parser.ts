@@ -1,4 +1,4 @@
-// A small parser with no dependencies, as a contestant. docs/bench.md says how to run it.
+// A small parser with no dependencies, as a contestant. docs/howto/bench.md says how to run it.
 import { serve } from "./harness.js";
 
 type Fields = Record<string, any>;

@@ -10,8 +10,7 @@ from .json_reader import JSONReader
 class PartialJSON:
     """An incremental parser for one JSON text. `index`, `call_id` and `name` label its events.
 
-    Invalid text never makes `feed` raise: it sets `error`, which `finish` raises. docs/ui.md
-    lists what its events and snapshots guarantee.
+    Invalid text never makes `feed` raise: it sets `error`, which `finish` raises.
     """
 
     def __init__(self, index: int = 0, call_id: str = "", name: str = "") -> None:

@@ -1,4 +1,4 @@
-"""Running a contestant in another process. docs/bench.md has the protocol."""
+"""Running a contestant in another process. docs/howto/bench.md has the protocol."""
 
 import json
 import math

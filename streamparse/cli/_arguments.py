@@ -114,7 +114,7 @@ def build_parser() -> ArgumentParser:
         action="append",
         default=[],
         metavar="CMD",
-        help="add a program in any language; docs/bench.md has the protocol",
+        help="add a program in any language; docs/howto/bench.md has the protocol",
     )
     sub.add_argument(
         "--workload",

@@ -1,4 +1,4 @@
-"""The component in docs/chat-client.md, bundled as it stands there, in Chromium beside a `Chat`."""
+"""The component in docs/howto/react.md, bundled as it stands there, in Chromium beside a `Chat`."""
 
 import re
 import subprocess
@@ -17,7 +17,7 @@ from ..loopback import HANG, Reply, refusal
 from ..paths import ROOT
 from .serving import REQUEST, serving
 
-PAGE = (ROOT / "docs/chat-client.md").read_text("utf-8")
+PAGE = (ROOT / "docs/howto/react.md").read_text("utf-8")
 [COMPONENT] = re.findall(r"^```jsx\n(.*?)^```", PAGE, re.DOTALL | re.MULTILINE)
 TRANSPORT, WITH_TOOL = re.findall(r"^```js\n(.*?)^```", PAGE, re.DOTALL | re.MULTILINE)
 MOUNT = """

@@ -9,11 +9,12 @@ from streamparse import Parser
 from streamparse.lint import lint as findings_in
 from streamparse.recording import DEMO
 
-from .. import oracles, test_loader
+from .. import oracles
 from .. import wire as w
-from ..core.test_sse import RULES, by_the_standard, decode
+from ..decoding.test_sse import RULES, by_the_standard, decode
 from ..lint.mistakes import MISTAKES, Reply
 from ..paths import CASES, FIXTURES
+from ..recording import test_loader
 
 
 def in_pieces(data):

@@ -23,7 +23,7 @@ from .. import bedrock
 from .. import wire as w
 from ..paths import ROOT
 from ..processes import json_lines, serving, streamparse
-from ..test_loader import lines, log, streamed
+from ..recording.test_loader import lines, log, streamed
 from .mistakes import END, EVENTS, GOOD, MISTAKES, TEXT_DELTA, WHOLE, edit, named, swap
 from .sdks import REQUEST, Reply, client_for
 
