@@ -21,7 +21,7 @@ def demo_url():
 @pytest.mark.parametrize(
     "page",
     [p for p in PAGES if EXAMPLE.search(p.read_text("utf-8"))],
-    ids=lambda p: f"{p.parent.name}/{p.stem}",,
+    ids=lambda p: f"{p.parent.name}/{p.stem}",
 )
 def test_examples(page, demo_url, tmp_path, monkeypatch):
     monkeypatch.setenv("ANTHROPIC_BASE_URL", demo_url)
