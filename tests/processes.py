@@ -30,7 +30,8 @@ def listening(command, **options):
     """Start a server that prints its URL, and give that URL."""
     with subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, **options) as process:
         try:
-            yield re.search(r"http://\S+", process.stdout.readline().decode())[0]
+            urls = (re.search(r"http://\S+", line.decode()) for line in process.stdout)
+            yield next(filter(None, urls))[0]
         finally:
             process.kill()
 

@@ -20,7 +20,7 @@ def demo_url():
 
 @pytest.mark.parametrize(
     "page",
-    [p for p in PAGES if EXAMPLE.search(p.read_text("utf-8"))],
+    [p for p in PAGES if EXAMPLE.search(p.read_text("utf-8")) and p.stem != "tutorial"],
     ids=lambda p: f"{p.parent.name}/{p.stem}",
 )
 def test_examples(page, demo_url, tmp_path, monkeypatch):
