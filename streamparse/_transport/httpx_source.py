@@ -7,6 +7,7 @@ from typing import Any
 from .._decoding import strict_json
 from .._model.errors import LimitError
 from .._model.secrets import Secrets
+from .inflater import codings_in
 from .source import Source, secrets_of
 
 _HEADERS = {
@@ -42,11 +43,7 @@ class HttpxSource(Source):
         """Whether to read past httpx's decoding, which costs a third as much as parsing does and
         inflates each chunk whole, however large it gets."""
         if self._is_raw and "content-encoding" in headers:
-            named = response.headers["content-encoding"].lower().replace(",", " ").split()
-            codings = [name for name in named if name != "identity"]
-            # Deflate alone may lack its header, which httpx allows for.
-            self._is_raw = set(codings) <= {"gzip", "deflate"} and codings != ["deflate"]
-            self.codings = codings if self._is_raw else ()
+            self.codings = codings_in(response.headers["content-encoding"])
 
     def chunks(self) -> Iterable[bytes]:
         if self._is_raw and not hasattr(self._response.stream, "__iter__"):

@@ -9,7 +9,7 @@ from .._assembly.response import ARRIVING
 from .._model.errors import StreamError
 from .._model.events import Event
 from . import bedrock, faults
-from .inflater import Inflater
+from .inflater import inflating
 from .source import Source
 
 _ERROR_BODY_BYTES = 64 * 1024
@@ -36,8 +36,8 @@ class Intake:
         self._error_body = b""
         self._bedrock: bedrock.BedrockFrames | None = None
         self._decoders: list[Callable[[bytes], Iterable[bytes]]] = []
-        for _ in source.codings:
-            self._decoders.append(Inflater().feed)
+        if source.codings:
+            self._decoders.append(inflating(source.codings))
         if source.status != 200:
             self._decoders.append(self._keep_error_body)
         elif source.headers.get("content-type") == bedrock.CONTENT_TYPE:

@@ -18,7 +18,7 @@ class Source(Origin):
     """By itself it is a head with no chunks. The names of `headers` are in lower case."""
 
     codings: Sequence[str] = ()
-    """The layers of gzip that the chunks still have."""
+    """The layers of compression that the chunks still have, outermost first."""
 
     def __init__(self, status: int, headers: Mapping[str, str]) -> None:
         self.status = status

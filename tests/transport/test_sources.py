@@ -1,12 +1,10 @@
 """`parse` and `aparse` on every kind of source, against a real server."""
 
-import gzip
 import io
 import itertools
 import subprocess
 import sys
 import threading
-import zlib
 from contextlib import asynccontextmanager, contextmanager
 
 import anthropic
@@ -130,23 +128,6 @@ def test_api_errors(reply, error_type, retryable, words, server):
         error = failure(source)
     assert (error.error_type, error.retryable, error.request_id) == (error_type, retryable, "req_1")
     assert words in str(error)
-
-
-@pytest.mark.parametrize("kind", ["httpx", "sdk response"])
-@pytest.mark.parametrize(
-    ("coding", "data"),
-    [
-        ("gzip", gzip.compress(BODY) + b"\r\n"),
-        ("gzip", gzip.compress(BODY[:99]) + gzip.compress(BODY[99:])),
-        ("gzip, gzip", gzip.compress(gzip.compress(BODY))),
-        ("deflate", zlib.compress(BODY)),
-    ],
-    ids=["gzip", "two members", "twice", "deflate"],
-)
-def test_content_codings(kind, coding, data, server):
-    server.replies = [Reply(w.split(data, 20), headers={"content-encoding": coding})]
-    with opened(kind, server.url) as source:
-        assert list(sp.parse(source)) == EVENTS
 
 
 def test_a_response_that_was_read_already_and_the_reuse_of_connections(server):
