@@ -1,4 +1,4 @@
-"""Output for front ends."""
+"""Encoders that turn a turn's events into the streams that front ends read."""
 
 from ._ag_ui import AGUIEncoder
 from ._ai_sdk import AISDKEncoder

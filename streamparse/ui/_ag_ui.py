@@ -10,7 +10,7 @@ from .._conversation.conversation import Conversation
 from .._model.blocks import ToolCall
 from .._model.events import Event, Failed
 from .._model.wire import JSONObject, nested, nested_text, objects_in
-from ._chunks import DECISION, Chunk, Delta, InputChunk, TextChunk
+from ._chunks import DECISION, SSE_HEADERS, Chunk, Delta, InputChunk, TextChunk, frame
 from ._mapping import ChunkMapper, without_details
 
 _encode = msgspec.json.Encoder().encode
@@ -23,17 +23,28 @@ _DECISION_SCHEMA = {
 
 
 class AGUIEncoder:
-    """Encodes the events of one turn as one run.
+    """Turns the events of one turn into an AG-UI 1.0 run.
 
-    The ids are those of the client's `RunAgentInput`. The options are those of `AISDKEncoder`.
+    Make one encoder for each HTTP response. It does no I/O, and is tested with `HttpAgent` from
+    `@ag-ui/client`.
+
+    Example::
+
+        encoder = AGUIEncoder(run_input["threadId"], run_input["runId"])
+        body = b"".join(map(encoder.feed, turn)) + encoder.finish(turn.conversation)
+
+    Args:
+        thread_id: The `threadId` of the client's `RunAgentInput`.
+        run_id: Its `runId`.
+        continues: Whether an earlier run began this turn, as before an approval. Results then
+            reach the calls that it showed.
+        describe_error: A function from a `Failed` event to the text that the browser gets. By
+            default that says only that the response failed, because the event's own text may
+            quote a gateway or name a host. `lambda failed: failed.text` passes it on.
     """
 
-    HEADERS: ClassVar[dict[str, str]] = {
-        "content-type": "text/event-stream",
-        "cache-control": "no-cache",
-        "connection": "keep-alive",
-        "x-accel-buffering": "no",
-    }
+    HEADERS: ClassVar[dict[str, str]] = SSE_HEADERS.copy()
+    """The headers to send with the bytes."""
 
     def __init__(
         self,
@@ -47,15 +58,28 @@ class AGUIEncoder:
         self._frames = AGUITranslator(thread_id, run_id).frames
 
     def feed(self, event: Event) -> bytes:
-        """The bytes to send for this event, which may be none."""
+        """Return the bytes to send for one event. They may be empty.
+
+        Feed every event of the turn, in order, a `Failed` included.
+        """
         return self._frames(self._mapper.feed(event))
 
     def deny(self, call: ToolCall) -> bytes:
-        """Show a call as refused by the user. Send this in place of its result's event."""
+        """Return the bytes that show a call as refused by the user.
+
+        Call `Conversation.deny` too, and send these in place of the event that it returns.
+        """
         return self._frames(self._mapper.deny(call))
 
     def finish(self, conversation: Conversation | None = None) -> bytes:
-        """The last bytes, with any error. With `conversation`, deferred calls are interrupts."""
+        """Return the last bytes, which end in `RUN_FINISHED` or `RUN_ERROR`.
+
+        Send them however the turn ended.
+
+        Args:
+            conversation: With it, each call that waits for a decision is an interrupt, with the
+                call's id, and the usage counts the whole turn.
+        """
         return self._frames(self._mapper.finish(conversation))
 
 
@@ -105,7 +129,7 @@ class AGUITranslator:
         self._translate(chunks, events)
         if self._ending:
             events += self._end_run(self._ending)
-        return b"".join([b"data: %b\n\n" % _encode(event) for event in events])
+        return b"".join(map(frame, events))
 
     def _translate(self, chunks: Iterable[Chunk], events: list[Any]) -> None:
         for chunk in chunks:

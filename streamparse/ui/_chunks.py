@@ -9,6 +9,12 @@ from .._model.wire import JSONObject
 
 _encode = msgspec.json.Encoder().encode
 
+SSE_HEADERS = {
+    "content-type": "text/event-stream",
+    "cache-control": "no-cache",
+    "connection": "keep-alive",
+    "x-accel-buffering": "no",  # or nginx holds the stream back
+}
 DONE = b"data: [DONE]\n\n"
 
 
@@ -38,7 +44,7 @@ DECISION = "tool-approval-response"
 """`{type, approvalId, approved, reason?}`. It is stored but never sent, since `ai` 6 refuses it."""
 
 
-def frame(chunk: Chunk) -> bytes:
+def frame(chunk: JSONObject | Struct) -> bytes:
     return b"data: %b\n\n" % _encode(chunk)
 
 

@@ -1,6 +1,7 @@
 """A turn's events as the chunks of one UI message. Every protocol and the history start here."""
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from typing import Any
 
 from msgspec.structs import replace
@@ -109,7 +110,7 @@ class ChunkMapper:
         out += ({"type": end, "id": part} for part, end in self._ends.items())
         self._ends.clear()
         if is_broken:
-            out += self._end_calls(conversation, failure is not None)
+            out += self._end_calls(conversation, failure)
         for call in self._needing_approval(conversation, is_broken) if conversation else ():
             out += self._show(call)
             out += [{"type": "tool-approval-request", "approvalId": call.id, "toolCallId": call.id}]
@@ -300,30 +301,26 @@ class ChunkMapper:
             "tool-input-error", call, toolName=call.name, input=given, errorText=text
         )
 
-    def _end_calls(self, conversation: Conversation | None, is_total: bool) -> Iterator[Chunk]:
-        """Close the calls that a broken turn has left with no event to end them."""
-        error = {"errorText": "The call was dropped (failed)."}
+    def _end_calls(
+        self, conversation: Conversation | None, failure: ev.Failed | None
+    ) -> Iterator[Chunk]:
+        """Close the calls that a broken turn has left with no event to end them.
+
+        Those that have their input are closed only for a `failure` that came as no event.
+        """
+        reason = "cancelled" if failure and failure.kind == "aborted" else "failed"
+        error = {"errorText": f"The call was dropped ({reason})."}
         for call_id, given in list(self._streaming.items()):
             ending = {"type": "tool-input-error", "input": readable(given), **error}
             yield self._note(self._calls[call_id] | ending)
         alive = {call.id for call in conversation.pending} if conversation else set()
-        for call_id in list(self._calls) if is_total else ():
+        for call_id in list(self._calls) if failure else ():
             if call_id not in self._settled and call_id not in alive:
                 yield self._note({"type": "tool-output-error", "toolCallId": call_id, **error})
 
     def _report(self, call: ToolCall, value: Any) -> Iterator[Chunk]:
-        if isinstance(value, Iterator):
-            return  # it may be the result too, and reading it would use it up
-        if isinstance(value, _PRIVATE_EVENTS):
-            value = {"type": value.type}
-        try:
-            content = strict_json.decode(strict_json.encode(as_content(value)))
-        except Exception:  # encoding runs the value's own methods
-            return
         yield from self._show(call)
-        yield self._about(
-            "tool-output-available", call, output=as_output(content), preliminary=True
-        )
+        yield self._about("tool-output-available", call, output=_progress(value), preliminary=True)
 
     def _finish_call(self, call: ToolCall, result: ToolResult) -> Iterator[Chunk]:
         yield from self._show(call)
@@ -353,6 +350,16 @@ class ChunkMapper:
             media_type = "application/pdf" if is_pdf else "text/plain"
             named = {"sourceId": source_id, "title": title or source_id, "mediaType": media_type}
             yield {"type": "source-document", **named}
+
+
+def _progress(value: Any) -> Any:
+    """A value that cannot be shown goes as its type, so the page still sees that the tool works."""
+    if isinstance(value, _PRIVATE_EVENTS):
+        return {"type": value.type}
+    if not isinstance(value, Iterator):  # it may be the result too, and reading would use it up
+        with suppress(Exception):  # encoding runs the value's own methods
+            return as_output(strict_json.decode(strict_json.encode(as_content(value))))
+    return {"type": type(value).__name__}
 
 
 def _ends_the_turn(message: Message) -> bool:

@@ -214,7 +214,7 @@ def test_progress_is_preliminary_output():
     assert outputs("half \ud83d") == ["half \ufffd"]
     assert outputs(sp.Failed("api", "at 10.0.0.1", False)) == [{"type": "failed"}]
     rows = iter([1])
-    assert outputs(object()) == outputs(rows) == []
+    assert outputs(object()) + outputs(rows) == [{"type": "object"}, {"type": "list_iterator"}]
     assert list(rows) == [1]
 
 
