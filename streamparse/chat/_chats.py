@@ -4,7 +4,6 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable, Coroutine, Mapping, Sequence
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
 from secrets import token_hex
@@ -23,13 +22,11 @@ from ._records import (
     BROKEN_OFF,
     Record,
     conversation_after,
-    model_messages,
     records_in,
     ui_messages,
 )
-from ._replaying import breaking_off
 from ._setup import Kit, Setup
-from ._stores.store import Key, Message, Snapshot, Store, StoreError
+from ._stores.store import Ending, Key, Message, Snapshot, Store, StoreError
 from ._turn import RunningTurn
 
 _log = logging.getLogger("streamparse")
@@ -37,12 +34,12 @@ _log = logging.getLogger("streamparse")
 _LONGEST_TITLE = 80
 _MOST_ATTEMPTS = 20
 _SECONDS_TO_STOP = 10.0
-# Docker kills a process ten seconds after asking it to end.
-_SECONDS_TO_FINISH_AT_SHUTDOWN = 7.0
 _SECONDS_TO_SAVE_AT_SHUTDOWN = 2.0
 
 
 class View(NamedTuple):
+    """What one HTTP response is to show."""
+
     log: Log
     is_replay: bool
     """Whether the client builds the message from its start, and does not go on with its own."""
@@ -50,79 +47,83 @@ class View(NamedTuple):
     """What must run for as long as the log is followed, if the turn is another worker's."""
     saved: Sequence[Chunk] = ()
     """What the store has of that worker's run, with which `fill` has yet to begin."""
+    is_new: bool = False
+    """Whether this request began the run."""
 
 
-@dataclass(eq=False)
-class _Arrival:
-    """A request whose turn has not begun, so that the store knows nothing of it yet."""
-
-    key: Key
-    is_stopped: bool = False
-    is_deleted: bool = False
+_Outcome = RunningTurn | View | None
+"""A turn to start, one to join, or None if the chat has changed and must be read again."""
 
 
 class Chats:
     def __init__(self, store: Store, client: Any, setup: Setup) -> None:
         self._store, self._client, self._setup = store, client, setup
         self._turns: dict[str, RunningTurn] = {}
-        self._arrivals: list[_Arrival] = []
         self._tasks: set[asyncio.Task[Any]] = set()
 
     async def open(self) -> None:
         await self._store.open(self._on_message)
 
-    async def close(self) -> None:
-        """Turns get some seconds to finish. The rest are stopped, and keep what they have."""
-        await self._wait_for_tasks(_SECONDS_TO_FINISH_AT_SHUTDOWN)
-        for turn in self._turns.values():
-            turn.stop()
+    async def close(self, seconds_to_finish: float) -> None:
+        """The turns that do not finish in time are stopped, and keep what they have."""
+        await self._wait_for_tasks(seconds_to_finish)
+        self.stop_all()
         await self._wait_for_tasks(_SECONDS_TO_SAVE_AT_SHUTDOWN)
         for task in self._tasks:
             task.cancel()
         await self._store.close()
 
+    def stop_all(self) -> None:
+        for turn in self._turns.values():
+            turn.stop()
+
     async def summaries(self, user: str) -> list[msgspec.Raw]:
         return [msgspec.Raw(summary) for summary in await self._store.summaries(user)]
 
     async def history(self, key: Key) -> list[JSONObject]:
+        """A page asks for the stream next, and the turn may end in between. So the pages that
+        need the stream are counted. Nothing says which page asks, so while one is owed the
+        stream, the others are counted too: they would take its place otherwise."""
         records = records_in(snapshot := await self._store.read(key))
-        # A page asks for the history and then for the stream, and the turn may end in between.
-        # And it runs its own tools only for calls that come in a stream.
-        needs_stream = snapshot.holder or any(map(_waits_for_the_browser, records[-1:]))
-        await self._store.count_reloads(key, 1 if needs_stream else 0)
+        if records:
+            is_owed = snapshot.holder or _waits_for_the_browser(records[-1])
+            await self._store.count_reloads(
+                records[-1].answer_id, "add" if is_owed else "add if any"
+            )
         return ui_messages(records, is_running=bool(snapshot.holder))
 
     async def resume(self, key: Key) -> View | None:
-        is_expected = await self._store.count_reloads(key, -1)
         snapshot = await self._store.read(key, last_only=True)
         for record in records_in(snapshot):
-            if snapshot.holder or is_expected:
+            is_owed = await self._store.count_reloads(record.answer_id, "take")
+            if snapshot.holder or is_owed:
                 return self._view(key, snapshot, record, is_replay=True)
         return None
 
     async def submit(self, user: str, ask: Ask) -> View:
+        """The application's functions may be slow. The marks tell of a Stop that came meanwhile."""
         key = Key(user, ask.chat_id)
-        self._arrivals.append(arrival := _Arrival(key))
-        try:
-            kit = await self._setup.for_user(user)
-            for _ in range(_MOST_ATTEMPTS):  # each ends early only if another request came between
-                snapshot = await self._store.read(key)
-                if arrival.is_deleted:
-                    raise Refused(409, "The chat was deleted.")
-                records = records_in(snapshot)
-                if isinstance(ask, Say):
-                    view = await self._say(arrival, kit, snapshot, records, ask)
-                else:
-                    view = await self._answer(arrival, kit, snapshot, records, ask)
-                if view:
-                    return view
-        finally:
-            self._arrivals.remove(arrival)
+        at_arrival = await self._store.read(key, last_only=True)
+        kit = await self._setup.for_user(user)
+        for _ in range(_MOST_ATTEMPTS):  # each ends early only if another request came between
+            snapshot = await self._store.read(key)
+            if _came_between("delete", at_arrival, snapshot):
+                raise Refused(409, "The chat was deleted.")
+            if isinstance(ask, Say):
+                outcome = await self._say(key, kit, snapshot, ask)
+            else:
+                outcome = await self._answer(key, kit, snapshot, ask)
+            if isinstance(outcome, RunningTurn):
+                if _came_between("stop", at_arrival, snapshot):
+                    outcome.stop()
+                outcome = await self._start(key, kit.tools, snapshot, outcome)
+            if outcome:
+                return outcome
         raise Refused(409, "Other requests keep changing this chat.")
 
     async def stop(self, key: Key) -> None:
         """A turn that waits for the user ends too, so that its calls can no longer be approved."""
-        self._overtake(key, is_deleted=False)
+        await self._store.mark(key, "stop")
         answer_id = None
         for _ in range(_MOST_ATTEMPTS):  # meanwhile it may come to wait, or be approved
             records = records_in(snapshot := await self._store.read(key))
@@ -131,24 +132,24 @@ class Chats:
             answer_id = records[-1].answer_id
             if snapshot.holder:
                 await self._stop_running(key, snapshot.holder)
-            elif _is_waiting(records[-1]):
+            elif records[-1].is_waiting:
                 # It asks nothing of the application, whose functions might fail.
                 model = records[-1].state["responses"][-1]["message"].get("model")
                 turn = self._next_run(key, records, {"model": model})
-                await self._start(_Arrival(key, True), None, snapshot, records[:-1], turn)
+                turn.stop()
+                await self._start(key, None, snapshot, turn)
             else:
                 return
 
     async def delete(self, key: Key) -> None:
-        self._overtake(key, is_deleted=True)
+        await self._store.mark(key, "delete")
         if holder := (await self._store.read(key, last_only=True)).holder:
             await self._stop_running(key, holder)
         await self._store.delete(key)
 
-    async def _say(
-        self, arrival: _Arrival, kit: Kit, snapshot: Snapshot, records: list[Record], say: Say
-    ) -> View | None:
-        key, plan = arrival.key, _plans.plan_for(say, records, is_running=bool(snapshot.holder))
+    async def _say(self, key: Key, kit: Kit, snapshot: Snapshot, say: Say) -> _Outcome:
+        records = records_in(snapshot)
+        plan = _plans.plan_for(say, records, is_running=bool(snapshot.holder))
         if plan is None:
             return self._view(key, snapshot, records[-1], is_replay=True)
         content = content_of(plan.question)  # a message that is refused must stop nothing
@@ -165,58 +166,48 @@ class Chats:
             run_id=say.run_id,
             runs=[],
         )
-        turn = RunningTurn(self._store, key, record, conversation, model_messages(earlier))
-        return await self._start(arrival, kit.tools, snapshot, earlier, turn)
+        return RunningTurn(self._store, key, record, conversation, earlier)
 
-    async def _answer(
-        self, arrival: _Arrival, kit: Kit, snapshot: Snapshot, records: list[Record], answer: Answer
-    ) -> View | None:
+    async def _answer(self, key: Key, kit: Kit, snapshot: Snapshot, answer: Answer) -> _Outcome:
+        records = records_in(snapshot)
         if not records or answer.answer_id not in (None, records[-1].answer_id):
             raise _plans.nothing_to_do()
         if snapshot.holder and _plans.is_early(answer, records[-1]):
-            await self._wait_until_let_go(arrival.key, snapshot.holder)
+            await self._wait_until_let_go(key, snapshot.holder)
             return None
         if snapshot.holder and _plans.is_repeated(answer, records[-1]):
-            return self._view(arrival.key, snapshot, records[-1], is_replay=False)
-        if not _is_waiting(records[-1]):
+            return self._view(key, snapshot, records[-1], is_replay=False)
+        if not records[-1].is_waiting:
             raise _plans.nothing_to_do()
-        turn = self._next_run(arrival.key, records, kit.request)
+        turn = self._next_run(key, records, kit.request)
         turn.log.add(_plans.apply(answer, turn.conversation, turn.mapper))
-        return await self._start(arrival, kit.tools, snapshot, records[:-1], turn)
+        return turn
 
     def _next_run(self, key: Key, records: list[Record], request: Mapping[str, Any]) -> RunningTurn:
         conversation = conversation_after(records, request, self._setup.parser_options)
-        earlier = model_messages(records[:-1])
-        return RunningTurn(self._store, key, records[-1], conversation, earlier)
+        return RunningTurn(self._store, key, records[-1], conversation, records[:-1])
 
     async def _start(
-        self,
-        arrival: _Arrival,
-        tools: Any,
-        snapshot: Snapshot,
-        earlier: list[Record],
-        turn: RunningTurn,
+        self, key: Key, tools: Any, snapshot: Snapshot, turn: RunningTurn
     ) -> View | None:
         """The turn's own task takes the chat, so a request that is cancelled cannot strand it."""
-        key = arrival.key
-        summary = _summary(key, (earlier[0] if earlier else turn.record).question)
-        claim = snapshot.revision, len(earlier), turn.encode(), summary
+        claim = snapshot.revision, turn.position, turn.encode(), _summary(key, turn.first_question)
         self._turns[turn.token] = turn
         is_held = asyncio.ensure_future(self._store.begin(key, turn.token, *claim))
 
         async def own() -> None:
             try:
                 if await is_held:
-                    if arrival.is_stopped:
-                        turn.stop()
                     await turn.run(self._client, tools, self._setup.run_options)
             finally:
                 del self._turns[turn.token]
                 if not turn.log.is_closed:
-                    turn.log.close(breaking_off(turn.log.earlier + turn.log.merged(), BROKEN_OFF))
+                    turn.log.break_off(BROKEN_OFF)
 
         self._spawn(own())
-        return View(turn.log, is_replay=False) if await asyncio.shield(is_held) else None
+        return (
+            View(turn.log, is_replay=False, is_new=True) if await asyncio.shield(is_held) else None
+        )
 
     def _view(self, key: Key, snapshot: Snapshot, record: Record, is_replay: bool) -> View:
         token = snapshot.holder
@@ -243,11 +234,6 @@ class Chats:
             if time.monotonic() > deadline:
                 raise Refused(503, "The running turn has not ended yet. Please try again.")
             await asyncio.sleep(pause := min(pause * 2, 0.1))
-
-    def _overtake(self, key: Key, is_deleted: bool) -> None:
-        for arrival in self._arrivals:
-            if arrival.key == key:
-                arrival.is_stopped, arrival.is_deleted = True, is_deleted or arrival.is_deleted
 
     def _on_message(self, key: Key, token: str, message: Message) -> None:
         turn = self._turns.get(token)
@@ -277,13 +263,13 @@ class Chats:
             await asyncio.wait(self._tasks, timeout=seconds)
 
 
-def _is_waiting(record: Record) -> bool:
-    return not record.is_running and not record.state["end_reason"]
+def _came_between(ending: Ending, before: Snapshot, after: Snapshot) -> bool:
+    return after.marks.get(ending) not in (None, before.marks.get(ending))
 
 
 def _waits_for_the_browser(record: Record) -> bool:
     """A page runs its tools only for calls that come in a stream, not for those in the history."""
-    parts = ui_message(record.chunks())["parts"] if _is_waiting(record) else ()
+    parts = ui_message(record.chunks())["parts"] if record.is_waiting else ()
     return any(p.get("state") == "input-available" and "providerExecuted" not in p for p in parts)
 
 

@@ -8,11 +8,12 @@ from collections.abc import Callable, Iterable
 
 from .._model.wire import JSONObject
 from ..ui._chunks import Chunk, Delta
+from ._replaying import breaking_off
 
 _OUTPUTS = ("tool-output-available", "tool-output-error")
 
 
-class _Run:
+class _Streak:
     """Deltas in a row for one part."""
 
     def __init__(self, first: Delta) -> None:
@@ -25,26 +26,29 @@ class Log:
         """What earlier HTTP responses said of the same message, as before an approval."""
         self.is_closed = False
         self.listeners: list[Callable[[], None]] = []
-        self.entries: list[_Run | JSONObject | None] = []
-        self._run: _Run | None = None
+        self.entries: list[_Streak | JSONObject | None] = []
+        self._streak: _Streak | None = None
         self._progress_at: dict[str, int] = {}
 
     def add(self, chunks: Iterable[Chunk]) -> None:
         for chunk in chunks:
-            run = self._run
+            streak = self._streak
             if not isinstance(chunk, Delta):
                 self._add_whole(chunk)
-            elif run and run.id == chunk.id and run.kind is type(chunk):
-                run.pieces.append(chunk.delta)
+            elif streak and streak.id == chunk.id and streak.kind is type(chunk):
+                streak.pieces.append(chunk.delta)
             else:
-                self._run = _Run(chunk)
-                self.entries.append(self._run)
+                self._streak = _Streak(chunk)
+                self.entries.append(self._streak)
         for listener in self.listeners:
             listener()
 
     def close(self, last: Iterable[Chunk] = ()) -> None:
         self.is_closed = True
         self.add(last)
+
+    def break_off(self, why: str) -> None:
+        self.close(breaking_off(self.earlier + self.merged(), why))
 
     def merged(self) -> list[Chunk]:
         return Cursor(self).read()
@@ -55,7 +59,7 @@ class Log:
                 self.entries[earlier] = None
             if chunk.get("preliminary"):
                 self._progress_at[chunk["toolCallId"]] = len(self.entries)
-        self._run = None
+        self._streak = None
         self.entries.append(chunk)
 
 
@@ -63,20 +67,20 @@ class Cursor:
     def __init__(self, log: Log) -> None:
         self._entries = log.entries
         self._next = 0
-        self._run: _Run | None = None
+        self._streak: _Streak | None = None
         """The last entry that was read, if it may have grown since."""
         self._pieces_read = 0
 
     def read(self) -> list[Chunk]:
-        """All that is new, with each run of deltas as one."""
+        """All that is new, with each streak of deltas as one."""
         out: list[Chunk] = []
         while True:
-            if (run := self._run) and (new := run.pieces[self._pieces_read :]):
-                out.append(run.kind(run.id, "".join(new)))
+            if (streak := self._streak) and (new := streak.pieces[self._pieces_read :]):
+                out.append(streak.kind(streak.id, "".join(new)))
                 self._pieces_read += len(new)
             if self._next == len(self._entries):
                 return out
             entry, self._next = self._entries[self._next], self._next + 1
-            self._run, self._pieces_read = entry if isinstance(entry, _Run) else None, 0
+            self._streak, self._pieces_read = entry if isinstance(entry, _Streak) else None, 0
             if isinstance(entry, dict):
                 out.append(entry)

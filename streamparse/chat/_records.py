@@ -16,7 +16,7 @@ from .._decoding import strict_json
 from .._model.wire import JSONObject
 from ..ui._chunks import Chunk, typed
 from ..ui._ui_message import ui_message
-from ._replaying import breaking_off
+from ._replaying import breaking_off, overtaken
 from ._stores.store import Snapshot, StoreError
 
 VERSION = 1
@@ -40,6 +40,11 @@ class Record(Struct, kw_only=True):
     """How many of the model's earlier messages are unchanged, and so are not in `state`."""
     state: JSONObject = {}
     """What `Conversation.state()` gave."""
+
+    @property
+    def is_waiting(self) -> bool:
+        """For a decision, or for the result of a tool of the browser's."""
+        return not self.is_running and not self.state["end_reason"]
 
     def chunks(self, runs: slice = slice(None)) -> list[Chunk]:
         return [typed(chunk) for run in self.runs[runs] for chunk in run]
@@ -69,8 +74,12 @@ _decode = msgspec.json.Decoder(Record).decode
 
 
 def records_in(snapshot: Snapshot) -> list[Record]:
-    """A turn that was running when its worker died reads as one that broke off there."""
+    """Two kinds of turn could not write their own end, and get one here: a turn whose worker died,
+    and one that was waiting when the next began."""
     records = [_read(data) for data in snapshot.records]
+    for record in records[:-1]:
+        if record.is_waiting:
+            record.runs[-1] += overtaken(record.chunks())
     for record in records[:-1] if snapshot.holder else records:
         if record.is_running:
             record.runs[-1] += breaking_off(record.chunks(), BROKEN_OFF)

@@ -11,7 +11,6 @@ from .._model.wire import JSONObject
 from ..ui._chunks import typed
 from ._log import Cursor, Log
 from ._records import BROKEN_OFF, Record, records_in
-from ._replaying import breaking_off
 from ._stores.store import Key, Store, StoreError
 
 _log = logging.getLogger("streamparse")
@@ -70,7 +69,7 @@ async def mirror(store: Store, key: Key, token: str, record: Record, log: Log) -
                     return
     except StoreError as error:
         _log.error("%s", error)
-    log.close(breaking_off(log.earlier + log.merged(), BROKEN_OFF))
+    log.break_off(BROKEN_OFF)
 
 
 async def _follow(store: Store, key: Key, token: str, log: Log) -> bool:

@@ -36,6 +36,11 @@ def _without_calling(available: JSONObject) -> Iterator[Chunk]:
     yield about | {"type": "tool-output-available", "output": None, "preliminary": True}
 
 
+def overtaken(chunks: list[Chunk]) -> list[Chunk]:
+    """What ends a message whose calls were waiting when the user said something else."""
+    return ChunkMapper(earlier=chunks).finish(None, Failed("aborted", "", retryable=False))
+
+
 def breaking_off(chunks: list[Chunk], why: str) -> list[Chunk]:
     """What ends a message whose turn could not, as when its worker was killed."""
     mapper = ChunkMapper(earlier=chunks, describe_error=lambda failure: failure.text)

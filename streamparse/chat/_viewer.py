@@ -7,7 +7,7 @@ from contextlib import suppress
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from ..ui._ag_ui import AGUITranslator
+from ..ui._ag_ui import AGUIEncoder, AGUITranslator
 from ..ui._ai_sdk import AISDKEncoder
 from ..ui._chunks import DECISION, DONE, Chunk, Delta, frame
 from ._chats import View
@@ -22,13 +22,12 @@ _KEEP_ALIVE = b": keep-alive\n\n"
 def use_chat_response(view: View) -> Response:
     log = view.log
     opening = list(replayed(log.earlier, [*view.saved, *log.merged()])) if view.is_replay else []
-    return _Viewer(view, AISDKEncoder.HEADERS, _frames(opening), _frames, lambda: DONE)
+    return Viewer(view, AISDKEncoder.HEADERS, _frames(opening), _frames, DONE)
 
 
 def ag_ui_response(view: View, thread_id: str, run_id: str) -> Response:
     translator = AGUITranslator(thread_id, run_id, view.log.earlier, replays=view.is_replay)
-    headers = {k: v for k, v in AISDKEncoder.HEADERS.items() if "vercel" not in k}
-    return _Viewer(view, headers, b"", translator.frames, bytes)
+    return Viewer(view, AGUIEncoder.HEADERS, b"", translator.frames, b"")
 
 
 def _frames(chunks: list[Chunk]) -> bytes:
@@ -37,20 +36,22 @@ def _frames(chunks: list[Chunk]) -> bytes:
     return b"".join([frame(c) for c in chunks if isinstance(c, Delta) or c["type"] != DECISION])
 
 
-class _Viewer(Response):
+class Viewer(Response):
     def __init__(
         self,
         view: View,
         headers: Mapping[str, str],
         opening: bytes,
         encode: Callable[[list[Chunk]], bytes],
-        closing: Callable[[], bytes],
+        closing: bytes,
     ) -> None:
         self.status_code, self.background = 200, None
         self.init_headers(headers)
         self._view, self._opening, self._encode, self._closing = view, opening, encode, closing
         self._news: asyncio.Future[None] | None = None
         self._is_keep_alive_due = False
+        self.stays_to_the_end = False
+        """Whether a request that began a run lasts as long as the run, though its client leaves."""
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         log, fill = self._view.log, self._view.fill
@@ -66,6 +67,9 @@ class _Viewer(Response):
                     {"type": "http.response.start", "status": 200, "headers": self.raw_headers}
                 )
                 await self._follow(send, leaving)
+            while self.stays_to_the_end and self._view.is_new and not log.is_closed:
+                self._news = self._loop.create_future()
+                await self._news
         finally:
             log.listeners.remove(self._wake)
             for pending in filter(None, [self._timer, leaving, filling]):
@@ -78,7 +82,7 @@ class _Viewer(Response):
             self._news = news = new_future()  # before reading, so that nothing comes unnoticed
             data += encode(read())
             if log.is_closed:
-                await send({"type": "http.response.body", "body": data + self._closing()})
+                await send({"type": "http.response.body", "body": data + self._closing})
                 return
             if data or self._is_keep_alive_due:
                 body, data, self._is_keep_alive_due = data or _KEEP_ALIVE, b"", False

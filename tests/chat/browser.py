@@ -1,5 +1,6 @@
 """The requests that `useChat` makes, by hand, for tests of what a real client would never send."""
 
+import base64
 import json
 
 import httpx
@@ -70,3 +71,8 @@ def decision(call_id, approved, **more):
         "state": "approval-responded",
         "approval": {"id": call_id, "approved": approved, **more},
     }
+
+
+def file(media_type, data, **more):
+    url = f"data:{media_type};base64,{base64.b64encode(data).decode()}"
+    return {"type": "file", "mediaType": media_type, "url": url, **more}

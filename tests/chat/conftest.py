@@ -3,7 +3,7 @@ from contextlib import ExitStack
 import pytest
 import redis
 
-from streamparse.chat import Chat, _chats
+from streamparse.chat import Chat
 
 from .serving import REQUEST, redis_server, serving, user_in_header
 
@@ -33,7 +33,6 @@ def upstream(server, monkeypatch):
     """The loopback server as the API, for a `Chat` with no client of its own."""
     monkeypatch.setenv("ANTHROPIC_BASE_URL", server.url)
     monkeypatch.setenv("ANTHROPIC_API_KEY", "key-0123456789")
-    monkeypatch.setattr(_chats, "_SECONDS_TO_FINISH_AT_SHUTDOWN", 0.05)
     return server
 
 
@@ -55,6 +54,7 @@ def start_chat(store, upstream, ran):
     def start(request=REQUEST, tools=None, **options):
         tools = tools or {"lookup": tool, "pay": tool, "locate": None}
         usual = {"store": store, "user": user_in_header, "defer": lambda call: call.name == "pay"}
+        usual["shutdown_timeout"] = 0.05
         return workers.enter_context(serving(Chat(request, tools, **usual | options))) + "/api/chat"
 
     with ExitStack() as workers:

@@ -15,10 +15,8 @@ from streamparse.chat._asks import Answer, Decision, Refused, Say
 from .. import wire as w
 from ..loopback import HANG, Reply
 from ..paths import ROOT
+from .replies import HELLO, OPENING, REST, asked
 
-HELLO = w.reply(w.text(0, "Hel", "lo"))
-OPENING = w.sse(w.start(), w.text(0, "Hel")[:-1])
-REST = w.sse(w.text(0, "lo")[1:], w.end())
 REJOIN = {"rejoin": True}
 
 
@@ -84,11 +82,6 @@ def decided(call_id, **payload):
 def calling(**names):
     calls = [w.call(n, id, "{}", name=name) for n, (id, name) in enumerate(names.items())]
     return w.reply(*calls, reason="tool_use")
-
-
-def asked(upstream):
-    contents = [message["content"] for message in upstream.requests[-1]["messages"]]
-    return ["".join(block.get("text", "") for block in content) for content in contents]
 
 
 def results(upstream):

@@ -12,8 +12,8 @@ from starlette.routing import Mount
 from streamparse.chat import Chat
 
 from .browser import Browser, said, text_of
+from .replies import HELLO
 from .serving import REQUEST, serving, user_in_header
-from .test_turns import HELLO
 
 
 def chat(request=REQUEST, **options):

@@ -13,7 +13,7 @@ from streamparse.chat._stores.store import Key
 
 from ..paths import FIXTURES
 from .browser import Browser, decision, said, states, texts
-from .test_turns import HELLO, asked
+from .replies import HELLO, asked
 
 KEY = Key("ann", "c1")
 
@@ -68,6 +68,17 @@ async def test_only_the_holder_writes(store):
 
 
 @pytest.mark.anyio
+async def test_a_mark_fails_a_turn_that_was_planned_before_it(store):
+    async with opened(store) as store:
+        for ending in "stop", "delete", "stop":
+            before = await store.read(KEY)
+            await store.mark(KEY, ending)
+            assert (await store.read(KEY)).marks[ending] != before.marks.get(ending)
+            assert not await store.begin(KEY, store.new_token(), before.revision, 0, b"a", b"s")
+        await add(store, 0, b"a")
+
+
+@pytest.mark.anyio
 async def test_chats_are_apart_listed_and_deleted(store):
     keys = [Key("a", "b:c"), Key("a:b", "c"), Key("a", "d")]
     async with opened(store) as store:
@@ -83,10 +94,9 @@ async def test_chats_are_apart_listed_and_deleted(store):
 async def test_reloads_are_counted_and_messages_arrive(store):
     heard = asyncio.Queue()
     async with opened(store, lambda *message: heard.put_nowait(message)) as store:
-        counted = [
-            await store.count_reloads(KEY, change) for change in (1, 1, -1, -1, -1, 1, 0, -1)
-        ]
-        assert counted == [False, True, True, True, False, False, True, False]
+        changes = ["add if any", "take", "add", "add if any", "take", "take", "take"]
+        counted = [await store.count_reloads("answer", change) for change in changes]
+        assert counted == [False, False, False, True, True, True, False]
         await store.tell(KEY, token := store.new_token(), "stop")
         assert await asyncio.wait_for(heard.get(), 20) == (KEY, token, "stop")
 

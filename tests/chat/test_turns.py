@@ -1,7 +1,6 @@
 """A chat's turns over HTTP: what begins one, joins one and ends one."""
 
 import asyncio
-import base64
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -11,23 +10,9 @@ from streamparse.chat import _viewer
 
 from .. import wire as w
 from ..loopback import HANG, Reply, refusal
-from .browser import Browser, decision, said, states, text_of, texts
+from .browser import Browser, decision, file, said, states, text_of, texts
+from .replies import HELLO, OPENING, REST, asked, calling
 from .serving import REQUEST, until
-
-HELLO = w.reply(w.text(0, "Hel", "lo"))
-OPENING = w.sse(w.start(), w.text(0, "Hel")[:-1])
-REST = w.sse(w.text(0, "lo")[1:], w.end())
-
-
-def calling(*names):
-    calls = [w.call(n, name, '{"n":1}', name=name) for n, name in enumerate(names)]
-    return w.reply(*calls, reason="tool_use")
-
-
-def asked(upstream):
-    """The texts of the last request's messages."""
-    contents = [message["content"] for message in upstream.requests[-1]["messages"]]
-    return ["".join(block.get("text", "") for block in content) for content in contents]
 
 
 @pytest.fixture
@@ -86,7 +71,8 @@ def test_a_turn_that_ends_in_the_middle_of_a_reload(ann, upstream):
     assert len(ann.history()) == 1
     goes_on.set()
     list(live)
-    assert (text_of(ann.resume()), ann.resume()) == ("Hello", None)
+    assert len(ann.history()) == 2  # another tab, which must not use up the first one's stream
+    assert (text_of(ann.resume()), text_of(ann.resume()), ann.resume()) == ("Hello", "Hello", None)
 
 
 def test_the_same_message_joins_its_turn(ann, upstream):
@@ -192,11 +178,12 @@ def test_an_approval_that_comes_too_late(how, ann, upstream, ran):
     else:
         ann.send(said("Two", "u2"))
     assert (ann.post(approval).status_code, ran) == (409, [])
-
-
-def file(media_type, data, **more):
-    url = f"data:{media_type};base64,{base64.b64encode(data).decode()}"
-    return {"type": "file", "mediaType": media_type, "url": url, **more}
+    if how != "regenerate":
+        answer = ann.history()[1]
+        assert (states(answer), answer["metadata"]["stopReason"]) == (
+            ["output-error"],
+            "interrupted",
+        )
 
 
 def test_files(ann, upstream):
@@ -215,27 +202,40 @@ def test_files(ann, upstream):
     )
 
 
-def test_a_message_that_the_api_refuses_does_not_spoil_the_chat(ann, upstream):
-    ann.send(said("One"))
-    upstream.replies = [refusal(400, "invalid_request_error", "Could not process image")]
-    assert ann.send(said("Bad", "u2", [file("image/png", b"x")]))[-1]["type"] == "error"
-    ann.send(said("Three", "u3"))
-    [*_, refused, _] = asked(upstream)
+def refusing(word):
+    """An API that finds any request with this word in it invalid."""
+    return lambda request: refusal(400, "invalid_request_error") if word in str(request) else HELLO
+
+
+def test_a_file_that_the_api_refuses_does_not_spoil_the_chat(ann, upstream):
+    upstream.answer = refusing("YmFk")
+    assert ann.send(said("Bad", parts=[file("image/png", b"bad")]))[-1]["type"] == "error"
+    assert text_of(ann.send(said("Good", "u2", [file("image/png", b"png")]))) == "Hello"
+    refused, _ = asked(upstream)
     assert refused.startswith("[This was left out") and refused.endswith("Bad")
+    ann.send(said("Three", "u3"))
+    assert (len(upstream.requests), "cG5n" in str(upstream.requests[-1])) == (4, True)
 
 
-def test_nor_does_a_result_or_an_earlier_message_that_it_refuses(start_chat, upstream):
-    ann = Browser(start_chat(tools={"lookup": lambda call: "x" * 30_000}, max_retries=0))
-    refused = refusal(400, "invalid_request_error")
-    upstream.replies = [calling("lookup"), *[refusal(529, "overloaded_error")] * 2, refused, HELLO]
-    for n, files in enumerate([[], [file("image/png", b"x")], [], []]):
-        ann.send(said(f"Text {n}", f"u{n}", files))
-    sent = str(upstream.requests[-1]["messages"])
-    assert (sent.count("left out"), sent.count("Text "), len(sent) < 2000) == (2, 4, True)
+def test_nor_does_a_result(start_chat, upstream):
+    ann = Browser(start_chat(tools={"lookup": lambda call: "x" * 30_000}))
+    upstream.replies = [calling("lookup"), refusal(400, "invalid_request_error"), HELLO]
+    assert ann.send(said("One"))[-1]["messageMetadata"]["stopReason"] == "end_turn"
+    assert "left out" in str(upstream.requests[-1]["messages"][-1])
+
+
+def test_a_refusal_for_another_cause_loses_nothing(ann, upstream):
+    upstream.answer = refusing("messages")  # as when the account has no credit
+    ann.send(said("x" * 30_000, parts=[file("image/png", b"png")]))
+    assert ann.send(said("Two", "u2"))[-1]["type"] == "error"
+    upstream.answer = lambda request: HELLO
+    ann.send(said("Three", "u3"))
+    assert asked(upstream) == ["x" * 30_000, "Two", "Three"]
+    assert "cG5n" in str(upstream.requests[-1])
 
 
 @pytest.mark.parametrize("how", ["stop", "delete"])
-def test_a_stop_overtakes_a_turn_that_is_being_set_up(how, start_chat, upstream):
+def test_a_stop_overtakes_a_turn_that_is_being_set_up(how, start_chat, upstream, store):
     has_begun, goes_on = threading.Event(), threading.Event()
 
     async def request_for(user):
@@ -244,10 +244,11 @@ def test_a_stop_overtakes_a_turn_that_is_being_set_up(how, start_chat, upstream)
         return REQUEST
 
     ann = Browser(start_chat(request_for))
+    other = Browser(start_chat()) if store.startswith("redis") else ann
     with ThreadPoolExecutor() as threads:
         posted = threads.submit(lambda: ann.post(said("One")).read())
         has_begun.wait()
-        ann.stop() if how == "stop" else ann.http.delete(f"{ann.url}/c1")
+        other.stop() if how == "stop" else other.http.delete(f"{other.url}/c1")
         goes_on.set()
     assert (b"abort" if how == "stop" else b"deleted") in posted.result()
     assert (upstream.requests, len(ann.history())) == ([], 2 * (how == "stop"))

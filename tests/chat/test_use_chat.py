@@ -13,9 +13,9 @@ import pytest
 from .. import wire as w
 from ..loopback import HANG, Reply, refusal
 from ..paths import ROOT
-from .browser import Browser, states, texts
+from .browser import Browser, file, states, texts
+from .replies import HELLO, OPENING, REST, asked, calling
 from .serving import until
-from .test_turns import HELLO, OPENING, REST, asked, calling, file
 
 OSLO = {"output": {"city": "Oslo"}}
 _tab_ids = itertools.count()

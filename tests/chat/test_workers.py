@@ -3,20 +3,23 @@
 import json
 import os
 import socket
+import sqlite3
 import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 from secrets import token_hex
 
 import pytest
+import redis
 
 from .. import wire as w
 from ..loopback import HANG, Loopback, Reply
 from .browser import Browser, chunks_in, decision, said, states, text_of, texts
+from .replies import HELLO, OPENING, REST, asked
 from .serving import free_port, redis_server, until
-from .test_turns import HELLO, OPENING, REST, asked
 
 BROKEN_OFF = {"type": "error", "errorText": "The answer broke off. Please try again."}
 UNAVAILABLE = 503, "The chat's store is unavailable."
@@ -225,11 +228,22 @@ class TestTwoWorkersRace:
         assert states(here.history()[-1]) == ["output-error"]
 
 
+def stored_bytes(place, word):
+    """The records that have this word, read behind the workers' backs."""
+    if place.startswith("redis"):
+        with redis.from_url(place) as client:
+            records = [client.lindex(name, -1) for name in client.keys("streamparse:turns:*")]
+    else:
+        with closing(sqlite3.connect(place)) as db:
+            records = [row[0] for row in db.execute("SELECT record FROM streamparse_turns")]
+    return b"".join(record for record in records if word in record)
+
+
 @on_both_stores
 def test_a_killed_worker(place, site, request):
     """It dies with four chats, each at another moment of its turn."""
     is_shared = place.startswith("redis")
-    victim = site.start(place, dead_after_ms=4000, beat_ms=100)
+    victim = site.start(place, dead_after_ms=4000, beat_ms=100, draft_seconds=0.02)
     heir = request.getfixturevalue("pair")[0] if is_shared else None
     chats = answering, looking, paying, approving = [browsers(victim)[0] for _ in range(4)]
     site.replies |= {
@@ -249,7 +263,7 @@ def test_a_killed_worker(place, site, request):
     read_text(chunks_in(answering.post(said("Answer")).iter_lines()), "Wait.Hel")
     looking.post(said("Look"))
     paying.post(approvals[0][1])
-    until(lambda: len(site.ran()) == 3)
+    until(lambda: len(site.ran()) == 3 and b'"delta":"Hel"' in stored_bytes(place, b'"Answer"'))
     viewers = [moved(chat, heir).resume() for chat in chats[:3] if heir]
     assert approving.post(approvals[1][1]).status_code == 200
     victim.kill()
@@ -265,27 +279,36 @@ def test_a_killed_worker(place, site, request):
     for chat, question in zip(chats, site.replies, strict=True):
         chat, has_returned = moved(chat, heir), chat is answering
         history = chat.history()
-        assert (texts(history), chat.resume()) == (["Hi", "Hello", question, "Wait."], None)
+        seen = "Wait.Hel" if has_returned else "Wait."
+        assert (texts(history), chat.resume()) == (["Hi", "Hello", question, seen], None)
         assert states(history[3]) == ["output-available" if has_returned else "output-error"]
         assert history[3]["metadata"]["stopReason"] == "error"
         assert text_of(chat.send(said("Again", "u2"))) == "Hello"
         result = site.upstream.requests[-1]["messages"][4]["content"][0]
         assert ("Done." if has_returned else "may have taken effect") in result["content"]
+        assert "".join(asked(site.upstream)[3:-1]) == seen
     assert site.ran() == ran and len(set(ran)) == len(ran)
 
 
 @on_both_stores
 def test_a_worker_that_is_shut_down_loses_nothing(place, site, request):
-    """One turn finishes in the time that is left. Another is given none, and keeps its text."""
+    """One turn finishes in the time that is left, though its page has gone. Another is given none
+    while its page watches, and keeps its text. On SQLite the chat has no lifespan."""
+    mounted = not place.startswith("redis")
 
-    def shut_down(worker, question, text):
-        (chat,) = browsers(worker)
+    def shut_down(question, text, **settings):
+        (chat,) = browsers(worker := site.start(place, mounted=mounted, **settings))
         response = chat.post(said(question))
-        read_text(chunks_in(response.iter_lines()), text)
-        response.close()
+        read_text(chunks := chunks_in(response.iter_lines()), text)
+        if question == "Quick":
+            response.close()
         worker.process.terminate()
-        until(lambda: "Waiting for application shutdown" in worker.log())
-        goes_on.set()
+        if question == "Quick":
+            waiting = "background tasks" if mounted else "application shutdown"
+            until(lambda: f"Waiting for {waiting}" in worker.log())
+            goes_on.set()
+        else:
+            assert list(chunks)[-1] == {"type": "abort"}
         worker.process.wait(30)
         assert "Application shutdown complete" in worker.log() and "Traceback" not in worker.log()
         return chat
@@ -295,8 +318,8 @@ def test_a_worker_that_is_shut_down_loses_nothing(place, site, request):
         "Quick": [Reply([OPENING, goes_on, REST])],
         "Slow": [calling("lookup", "l"), Reply([OPENING, HANG])],
     }
-    quick = shut_down(site.start(place), "Quick", "Hel")
-    slow = shut_down(site.start(place, seconds_to_finish=0), "Slow", "Wait.Hel")
+    quick = shut_down("Quick", "Hel")
+    slow = shut_down("Slow", "Wait.Hel", shutdown_timeout=0)
 
     heir = request.getfixturevalue("pair")[0] if place.startswith("redis") else site.start(place)
     answers = [moved(chat, heir).history()[1] for chat in (quick, slow)]

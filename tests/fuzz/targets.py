@@ -15,6 +15,7 @@ from ..decoding.test_sse import RULES, by_the_standard, decode
 from ..lint.mistakes import MISTAKES, Reply
 from ..paths import CASES, FIXTURES
 from ..recording import test_loader
+from . import chat_bodies
 
 
 def in_pieces(data):
@@ -71,6 +72,8 @@ _FILES = [
 ]
 
 TARGETS = {
+    "use_chat": chat_bodies.USE_CHAT,
+    "ag_ui": chat_bodies.AG_UI,
     "sse": (sse, [stream for stream, _ in RULES.values()]),
     "paths": (paths, [path.read_bytes() for case in CASES for path in sorted(case.glob("*.sse"))]),
     "partial_json": (

@@ -13,12 +13,21 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager, suppress
 from hashlib import sha256
 from secrets import token_hex
-from typing import Any, Literal
+from typing import Any
 
 import msgspec
 
 from ..._transport.extras import require
-from .store import RELOAD_SECONDS, Key, Message, OnMessage, Snapshot, StoreError
+from .store import (
+    MEMORY_SECONDS,
+    Ending,
+    Key,
+    Message,
+    OnMessage,
+    ReloadChange,
+    Snapshot,
+    StoreError,
+)
 
 _log = logging.getLogger("streamparse")
 
@@ -28,15 +37,18 @@ _LIVE_SECONDS = 3600
 _AFTER_THE_END_SECONDS = 60
 _TIMEOUT_SECONDS = 5
 
-# In every script, KEYS are the chat's hash, its list of turns, and its user's chats.
+# In every script, KEYS are the chat's hash, its list of turns, its user's chats and its marks.
 _HOLDER = """
 local holder = redis.call('HGET', KEYS[1], 'holder')
 if holder and redis.call('EXISTS', 'streamparse:worker:' .. holder:match('^[^.]*')) == 0 then
     holder = false
 end
-local revision = redis.call('HGET', KEYS[1], 'revision') or ''
+local stop, delete = unpack(redis.call('HMGET', KEYS[4], 'stop', 'delete'))
+local revision = (redis.call('HGET', KEYS[1], 'revision') or '') .. (stop or '') .. (delete or '')
 """
-_READ = _HOLDER + "return {redis.call('LRANGE', KEYS[2], ARGV[1], -1), revision, holder or ''}"
+_READ = (
+    _HOLDER + "return {redis.call('LRANGE', KEYS[2], ARGV[1], -1), revision, holder, stop, delete}"
+)
 _BEGIN = (
     _HOLDER
     + """
@@ -60,11 +72,12 @@ redis.call('HSET', KEYS[1], 'revision', revision)
 return 1
 """
 _DELETE = "redis.call('DEL', KEYS[1], KEYS[2]) redis.call('ZREM', KEYS[3], KEYS[1])"
+_MARK = "redis.call('HSET', KEYS[4], ARGV[1], ARGV[2]) redis.call('EXPIRE', KEYS[4], ARGV[3])"
+# Its one key is the count.
 _COUNT_RELOADS = """
-local name, change = KEYS[1] .. ':reloads', tonumber(ARGV[1])
-local count = tonumber(redis.call('GET', name) or 0)
-if change ~= 0 and count + change > 0 then redis.call('SET', name, count + change, 'EX', ARGV[2])
-elseif count > 0 then redis.call('DEL', name) end
+local count, change = tonumber(redis.call('GET', KEYS[1]) or 0), ARGV[1]
+if change == 'add' then redis.call('SET', KEYS[1], count + 1, 'EX', ARGV[2])
+elseif count > 0 then redis.call('INCRBY', KEYS[1], change == 'take' and -1 or 1) end
 return count
 """
 
@@ -104,8 +117,11 @@ class RedisStore:
             return list(filter(None, await pipeline.execute()))
 
     async def read(self, key: Key, last_only: bool = False) -> Snapshot:
-        records, revision, holder = await self._script(_READ, key, -1 if last_only else 0)
-        return Snapshot(records, revision.decode(), holder.decode() or None)
+        first = -1 if last_only else 0
+        records, *words = await self._script(_READ, key, first)
+        revision, holder, stop, delete = (word.decode() if word else "" for word in words)
+        marks: dict[Ending, str] = {"stop": stop, "delete": delete}
+        return Snapshot(records, revision, holder or None, {k: v for k, v in marks.items() if v})
 
     async def begin(
         self, key: Key, token: str, revision: str, position: int, record: bytes, summary: bytes
@@ -119,8 +135,13 @@ class RedisStore:
     async def delete(self, key: Key) -> None:
         await self._script(_DELETE, key)
 
-    async def count_reloads(self, key: Key, change: Literal[1, -1, 0]) -> bool:
-        return bool(await self._script(_COUNT_RELOADS, key, change, RELOAD_SECONDS))
+    async def mark(self, key: Key, ending: Ending) -> None:
+        await self._script(_MARK, key, ending, token_hex(8), MEMORY_SECONDS)
+
+    async def count_reloads(self, answer_id: str, change: ReloadChange) -> bool:
+        name = _name("reloads", answer_id)
+        with self._reaching():
+            return bool(await self._redis.eval(_COUNT_RELOADS, 1, name, change, MEMORY_SECONDS))
 
     async def tell(self, key: Key, token: str, message: Message) -> None:
         inbox = _name("inbox", token.partition(".")[0])
@@ -174,7 +195,8 @@ class RedisStore:
         return entries[-1][0] if entries else after, [fields[b"data"] for _, fields in entries]
 
     async def _script(self, script: str, key: Key, *arguments: Any) -> Any:
-        keys = _hashed("chat", key), _hashed("turns", key), _hashed("chats", key.user)
+        chat, turns, marks = (_hashed(kind, key) for kind in ("chat", "turns", "marks"))
+        keys = chat, turns, _hashed("chats", key.user), marks
         with self._reaching():
             return await self._redis.eval(script, len(keys), *keys, *arguments)
 

@@ -5,13 +5,22 @@ import os
 import sqlite3
 import time
 from collections import OrderedDict
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Hashable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from secrets import token_hex
-from typing import Literal, TypeVar
+from typing import Generic, TypeVar
 
-from .store import RELOAD_SECONDS, Key, Message, OnMessage, Snapshot, StoreError
+from .store import (
+    MEMORY_SECONDS,
+    Ending,
+    Key,
+    Message,
+    OnMessage,
+    ReloadChange,
+    Snapshot,
+    StoreError,
+)
 
 T = TypeVar("T")
 
@@ -29,13 +38,35 @@ CREATE TABLE IF NOT EXISTS streamparse_turns (
 _THE_CHAT = "WHERE user = ? AND chat_id = ?"
 
 
+class _Expiring(Generic[T]):
+    """Values that are forgotten `MEMORY_SECONDS` after they were last put."""
+
+    def __init__(self) -> None:
+        self._entries = OrderedDict[Hashable, tuple[float, T]]()
+
+    def get(self, key: Hashable, default: T) -> T:
+        entries = self._entries
+        while entries and next(iter(entries.values()))[0] < time.monotonic():
+            entries.popitem(last=False)
+        return entries[key][1] if key in entries else default
+
+    def put(self, key: Hashable, value: T) -> None:
+        self._entries[key] = time.monotonic() + MEMORY_SECONDS, value
+        self._entries.move_to_end(key)
+
+    def change(self, key: Hashable, value: T) -> None:
+        """It lasts no longer for it."""
+        self._entries[key] = self._entries[key][0], value
+
+
 class SQLiteStore:
-    """One thread does all the work on the database and on `_holders`, so each method is atomic."""
+    """One thread has the database, the holders and the marks, so each method is atomic."""
 
     def __init__(self, path: str) -> None:
         self._path = path if path == ":memory:" else os.path.realpath(path)
         self._holders: dict[Key, tuple[str, int]] = {}
-        self._reloads = OrderedDict[Key, tuple[int, float]]()
+        self._reloads = _Expiring[int]()
+        self._marks = _Expiring[dict[Ending, str]]()
         self._connections = ExitStack()
         self._thread: ThreadPoolExecutor | None = None
 
@@ -69,7 +100,8 @@ class SQLiteStore:
             order = "position DESC LIMIT 1" if last_only else "position"
             query = f"SELECT record FROM streamparse_turns {_THE_CHAT} ORDER BY {order}"
             records = [row[0] for row in self._db.execute(query, key)]
-            return Snapshot(records, self._revision(key), self._holders.get(key, (None,))[0])
+            holder, _ = self._holders.get(key, (None, 0))
+            return Snapshot(records, self._revision(key), holder, self._marks.get(key, {}))
 
         return await self._run(read)
 
@@ -114,13 +146,16 @@ class SQLiteStore:
 
         await self._run(delete)
 
-    async def count_reloads(self, key: Key, change: Literal[1, -1, 0]) -> bool:
-        reloads, now = self._reloads, time.monotonic()
-        while reloads and next(iter(reloads.values()))[1] < now:
-            reloads.popitem(last=False)
-        count, _ = reloads.pop(key, (0, 0))
-        if change and count + change > 0:
-            reloads[key] = count + change, now + RELOAD_SECONDS
+    async def mark(self, key: Key, ending: Ending) -> None:
+        marks = self._marks
+        await self._run(lambda: marks.put(key, marks.get(key, {}) | {ending: token_hex(8)}))
+
+    async def count_reloads(self, answer_id: str, change: ReloadChange) -> bool:
+        count = self._reloads.get(answer_id, 0)
+        if change == "add":
+            self._reloads.put(answer_id, count + 1)
+        elif count:
+            self._reloads.change(answer_id, count + (-1 if change == "take" else 1))
         return count > 0
 
     async def tell(self, key: Key, token: str, message: Message) -> None:
@@ -158,7 +193,7 @@ class SQLiteStore:
         row = self._db.execute(
             f"SELECT revision FROM streamparse_chats {_THE_CHAT}", key
         ).fetchone()
-        return row[0] if row else ""
+        return "".join([*(row or ()), *self._marks.get(key, {}).values()])
 
     def _write(self, key: Key, position: int, record: bytes) -> None:
         row = [*key, position, record]

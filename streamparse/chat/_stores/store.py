@@ -7,12 +7,18 @@ from msgspec import Struct
 
 
 class StoreError(Exception):
-    """The chats' store cannot be reached, is in use, or holds what this release cannot read."""
+    """The chats' store cannot be reached, is in use, or holds what this release cannot read.
+
+    `Chat.lifespan` raises it at start-up. In a request it is logged, and the browser gets a 503.
+    """
 
 
 class Key(NamedTuple):
     user: str
     chat_id: str
+
+
+Ending = Literal["stop", "delete"]
 
 
 class Snapshot(Struct):
@@ -21,10 +27,16 @@ class Snapshot(Struct):
     """It is another after every change."""
     holder: str | None
     """The token of the turn that is running, if its worker is alive."""
+    marks: dict[Ending, str]
+    """A random word for the latest Stop, and for the latest deletion, if they were recent."""
 
 
 Message = Literal["stop", "publish"]
 OnMessage = Callable[[Key, str, Message], None]
+ReloadChange = Literal["add", "add if any", "take"]
+
+MEMORY_SECONDS = 600
+"""How long a mark lasts, and a count of reloads after its last "add"."""
 
 
 class Store(Protocol):
@@ -52,8 +64,11 @@ class Store(Protocol):
 
     async def delete(self, key: Key) -> None: ...
 
-    async def count_reloads(self, key: Key, change: Literal[1, -1, 0]) -> bool:
-        """Add one, take one, or with 0 forget them. Returns whether there was any before."""
+    async def mark(self, key: Key, ending: Ending) -> None:
+        """Renew one of the chat's `marks`. That changes its revision, even if it is empty."""
+
+    async def count_reloads(self, answer_id: str, change: ReloadChange) -> bool:
+        """Change how many pages are yet to ask for this answer. Returns whether any was before."""
 
     async def tell(self, key: Key, token: str, message: Message) -> None:
         """Call `on_message` in the worker that made `token`."""
@@ -62,7 +77,3 @@ class Store(Protocol):
 
     def follow(self, key: Key, token: str) -> AsyncIterator[list[bytes]]:
         """All that is published for `token`, in batches. It ends soon after the turn has."""
-
-
-RELOAD_SECONDS = 30
-"""How long a reload is counted."""
