@@ -115,7 +115,7 @@ class Driver:
             self._claim.outbox.take_all()
             self._claim.on_change = _nothing  # or the conversation would keep the client alive
         if self._reception:
-            self._response_span.describe(self._reception)
+            self._response_span.describe(self._reception, self._client.url)
         self._response_span.give_up()
         if error or self._claim.phase is Phase.ENDED:
             self._turn_span.end(error_type_of(error))
@@ -209,6 +209,8 @@ class Driver:
             request = edit(request) or request
         self._response_span, context = self._trace.begin_response(request), detaching.context()
         context.run(self._response_span.activate)
+        if not self._client.traces_itself:
+            request = context.run(self._response_span.propagate, request)
         self._host.start_exchange(exchange, request, context)
 
     def _receive(self) -> Pause | None:
@@ -219,7 +221,7 @@ class Driver:
             return WAIT
         if self._response_span.awaits_a_delta:
             self._response_span.observe(events)
-        if self._policy.eager:
+        if self._scheduler.is_watching or Notice in map(type, events):
             self._scheduler.observe(events)
         if not reception.is_over:
             self._claim.outbox.put(events)
@@ -235,11 +237,13 @@ class Driver:
             self._claim.move(Step.SETTLE)
         return None
 
-    def _receive_delta(self, chunk: bytes) -> bool:
+    def _receive_delta(self, exchange: Exchange, chunk: bytes) -> bool:
         """While the consumer waits, the reader parses a lone delta for it. An outbox that holds
         deltas back, or passes them on, then need not wake the consumer at all."""
         outbox, reception = self._claim.outbox, self._reception
-        if outbox or reception is None or (events := reception.read_at_once(chunk)) is None:
+        if outbox or reception is None or reception.exchange is not exchange:
+            return False
+        if (events := reception.read_at_once(chunk)) is None:
             return False
         if self._response_span.awaits_a_delta:
             self._response_span.observe(events)
@@ -312,11 +316,11 @@ class Driver:
         self._host.news.set()
 
     def _secrets(self) -> Secrets:
-        request = self._ledger.settings.request | self._ledger.unsaved
-        return Secrets(self._client.headers(), request)
+        settings = self._ledger.settings
+        return Secrets(self._client.headers(), settings.request | settings.objects)
 
     def _end_span(self, reception: Reception) -> None:
-        self._response_span.describe(reception)
+        self._response_span.describe(reception, self._client.url)
         self._response_span.end(error_type_of(reception.error))
 
 

@@ -20,7 +20,9 @@ _CHUNK_OVERHEAD = 64
 class Exchange:
     """Each attribute has one writer, so it needs no lock."""
 
-    def __init__(self, client: Client, news: Signal, shortcut: Callable[[bytes], bool]) -> None:
+    def __init__(
+        self, client: Client, news: Signal, shortcut: Callable[["Exchange", bytes], bool]
+    ) -> None:
         """`shortcut` is offered each chunk that is next in line, and says if it has taken it."""
         self.source: Source | None = None
         """Set once the headers have come."""
@@ -93,7 +95,7 @@ class Exchange:
     def _hand_over(self, chunk: bytes) -> int:
         """Returns how far the reader is ahead."""
         chunks = self._chunks
-        if chunks or self.halt.is_set or not self._shortcut(chunk):
+        if chunks or self.halt.is_set or not self._shortcut(self, chunk):
             chunks.append(chunk)
             self._received += len(chunk) + _CHUNK_OVERHEAD
             self._news.set()

@@ -102,7 +102,9 @@ def run(
         yield Turn(driver, host)
     finally:
         driver.leave()
-        host.join(driver.linger_until)
-        driver.hang_up()
+        try:
+            host.join(driver.linger_until)
+        finally:  # Ctrl-C may come while it waits
+            driver.hang_up()
         host.join(host.now() + _LONGEST_JOIN)
         host.close_jobs()

@@ -12,7 +12,15 @@ from msgspec import Struct
 from .._conversation.claim import Claim
 from .._conversation.states import Act, Permit
 from .._model.blocks import ToolCall
-from .._model.events import BlockDone, CallDropped, CallFinished, CallProgress, Event
+from .._model.events import (
+    BlockDone,
+    BlockStarted,
+    CallDropped,
+    CallFinished,
+    CallProgress,
+    Event,
+    Notice,
+)
 from .._model.secrets import Secrets
 from .host import Errand, Host
 from .job import CANNOT_BE_SENT, Job, Outcome
@@ -25,6 +33,7 @@ from .tracing import Trace
 # The API's own words, which the model knows.
 _NOT_EXECUTED = "Not executed: an earlier action in this turn failed."
 _NOT_EXECUTED_BY_COMPUTER = "Not executed: an earlier computer action in this turn failed."
+_STARTED_TOO_SOON = "The tool was started before all of its input had come. Call it again."
 
 
 class _Early(Struct):
@@ -57,6 +66,12 @@ class Scheduler:
         self._next_after: dict[str, ToolCall] = {}
         self._up_next: list[ToolCall] = []
         self._must_look_again = False
+        self._has_had_late_input = False
+        self._has_lost_a_call = False
+        self._stranded: set[str] = set()
+        """The toolsets' calls that came after a lost one, which may have been a step of theirs."""
+        self.is_watching = bool(policy.eager)
+        """Whether `observe` needs all events, and not only those that come with a `Notice`."""
 
     def has_work(self) -> bool:
         """Whether any call that is ready can be taken further without a person."""
@@ -77,9 +92,7 @@ class Scheduler:
             self._release_early_jobs()
             to_start, to_skip = self._plan()
             for call in to_skip:
-                is_computer = toolset_of(call) == "computer"
-                text = _NOT_EXECUTED_BY_COMPUTER if is_computer else _NOT_EXECUTED
-                self._claim.outbox.put(self._ledger.add_result(call.id, text, is_error=True))
+                self._skip(call)
             self._up_next = to_start
         for call in filter(self._can_start, self._up_next):
             self._errands.append(partial(self._host.start_job, self._add_job(call), False))
@@ -88,9 +101,11 @@ class Scheduler:
 
     def screen(self) -> None:
         """Defer every new call, and then release those that the user's function lets pass."""
-        for job in self._ready_jobs():
-            if not self._is_awaited(job):  # more of its input came after its block's end
-                self._forget(job)
+        self._fail_premature_jobs()
+        self._has_lost_a_call &= self._ledger.settings.is_resuming
+        for call in self._calls.to_run if self._stranded else ():
+            if call.id in self._stranded:
+                self._skip(call)
         for call in self._ledger.calls_with(Permit.FREE, Permit.ELSEWHERE):
             is_ours = self._function_for(call) is not None
             self._permits.apply(call.id, Act.TAKE_BACK if is_ours else Act.HAND_OVER)
@@ -98,12 +113,17 @@ class Scheduler:
                 self._errands.append(partial(self._ask_whether_to_defer, call))
 
     def observe(self, events: Iterable[Event]) -> None:
-        """Start eager calls at their block's end, and forget those that are dropped."""
+        """Start eager calls at their block's end, forget those that are dropped, and note gaps."""
         for event in events:
             match event:
                 case BlockDone(block=ToolCall(kind="client", raw_input=None) as call):
-                    if not self._toolbox.queue_of(call) and self._function_for(call):
+                    if self._policy.eager and self._may_be_eager(call):
                         self._errands.append(partial(self._ask_whether_eager, call))
+                case Notice(code="nameless_call"):
+                    self._has_lost_a_call = self.is_watching = True
+                case BlockStarted(block=ToolCall() as call) if self._has_lost_a_call:
+                    if toolset_of(call):
+                        self._stranded.add(call.id)
                 case CallDropped(call) if call.id in self._early:
                     self._forget(self._jobs[call.id])
 
@@ -153,6 +173,24 @@ class Scheduler:
             if not has_failed and (follower := self._next_after.pop(job.call.id, None)):
                 self._up_next.append(follower)  # which spares looking at all the calls again
         self._end(job)
+
+    def _skip(self, call: ToolCall) -> None:
+        text = _NOT_EXECUTED_BY_COMPUTER if toolset_of(call) == "computer" else _NOT_EXECUTED
+        self._claim.outbox.put(self._ledger.add_result(call.id, text, is_error=True))
+
+    def _may_be_eager(self, call: ToolCall) -> bool:
+        """Some gateways end a call's block first, and send its input afterwards."""
+        may_grow = self._has_had_late_input or self._toolbox.lacks_input(call)
+        return not (may_grow or self._toolbox.queue_of(call)) and bool(self._function_for(call))
+
+    def _fail_premature_jobs(self) -> None:
+        """Their results are for another input, and no call may run twice."""
+        for job in self._ready_jobs():
+            if self._calls.get(job.call.id) != job.call:
+                self._has_had_late_input = True
+                self._forget(job)
+                events = self._ledger.add_result(job.call.id, _STARTED_TOO_SOON, is_error=True)
+                self._claim.outbox.put(events)
 
     def _plan(self) -> tuple[list[ToolCall], list[ToolCall]]:
         """The calls to start now, and those whose toolset has failed before them."""
@@ -213,7 +251,7 @@ class Scheduler:
 
     def _is_awaited(self, job: Job) -> bool:
         call_id = job.call.id
-        is_open = self._calls.get(call_id) == job.call and not self._calls.is_running(call_id)
+        is_open = self._calls.get(call_id) is not None and not self._calls.is_running(call_id)
         return is_open and self._claim.is_live and self._jobs.get(call_id) is job
 
     def _forget(self, job: Job) -> None:
@@ -224,7 +262,7 @@ class Scheduler:
         call_id = job.call.id
         if self._jobs.get(call_id) is job:
             del self._jobs[call_id]
-            if self._early.pop(call_id, None) and self._calls.get(call_id) != job.call:
-                self._permits.end(call_id)  # what it started was not the call that is to run
+            if self._early.pop(call_id, None) and self._calls.get(call_id) is None:
+                self._permits.end(call_id)  # it was dropped
             self._must_look_again |= call_id in self._next_after
             self._host.news.set()

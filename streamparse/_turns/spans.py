@@ -3,14 +3,17 @@
 import time
 from collections.abc import Iterable, Mapping
 from typing import Any
+from urllib.parse import urlsplit
 
-from opentelemetry import context, trace
+from opentelemetry import context, propagate, trace
 from opentelemetry.trace import SpanKind, StatusCode
 
+from .._model import urls
 from .._model.blocks import ToolCall
 from .._model.events import Event, InputDelta, TextDelta, ThinkingDelta
 from .._model.message import Message
 from .._model.wire import JSONObject, nested
+from .._transport.clients.client import PATH
 from .reception import Reception
 from .toolbox import toolset_of
 from .tracing import ResponseSpan, Span, Trace
@@ -91,7 +94,11 @@ class _ResponseSpan(_Span, ResponseSpan):
         if any(isinstance(event, deltas) for event in events):
             self._first_delta, self.awaits_a_delta = time.monotonic() - self._began, False
 
-    def describe(self, reception: Reception) -> None:
+    def propagate(self, request: JSONObject) -> JSONObject:
+        propagate.inject(headers := dict[str, str]())
+        return request | {"extra_headers": {**headers, **(request.get("extra_headers") or {})}}
+
+    def describe(self, reception: Reception, url: str | None) -> None:
         if not self._span.is_recording():
             return
         attributes: JSONObject = {"gen_ai.response.time_to_first_chunk": self._first_delta}
@@ -100,7 +107,20 @@ class _ResponseSpan(_Span, ResponseSpan):
         attributes["anthropic.request.id"] = getattr(origin, "request_id", None)
         if reception.response and (message := reception.response.message):
             attributes |= _about(message)
-        self._span.set_attributes(_scalars(attributes))
+        self._span.set_attributes(_scalars(attributes | (_about_url(url) if url else {})))
+
+
+def _about_url(url: str) -> JSONObject:
+    parts = urlsplit(urls.strip(url, True)[0])
+    return {
+        "http.request.method": "POST",
+        "http.route": PATH,
+        "server.address": parts.hostname,
+        "server.port": parts.port or (80 if parts.scheme == "http" else 443),
+        "url.full": parts.geturl(),
+        "url.path": parts.path,
+        "url.scheme": parts.scheme,
+    }
 
 
 def _about(message: Message) -> JSONObject:

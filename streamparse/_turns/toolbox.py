@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 from .._conversation.settings import Settings
 from .._model.blocks import ToolCall
 from .._model.errors import ToolError
-from .._model.wire import JSONObject, nested_text, objects_in, plain
+from .._model.wire import JSONObject, nested, nested_text, objects_in, plain
 from . import sdk_tools
 
 Function: TypeAlias = Callable[[ToolCall], Any]
@@ -21,6 +21,7 @@ class Toolbox:
         self._toolsets_only = {name for name in named if sdk_tools.is_sdk_toolset(named[name])}
         self._stateful = {name for name in named if sdk_tools.keeps_state(named[name])}
         self._never_toolsets: set[str | None] = set()
+        self._with_arguments: set[str | None] = set()
         self._functions = {name: _as_function(name, tool) for name, tool in named.items()}
 
     @property
@@ -42,11 +43,17 @@ class Toolbox:
     def halts_on_failure(self, call: ToolCall) -> bool:
         return bool(toolset_of(call)) or call.name in self._toolsets_only
 
+    def lacks_input(self, call: ToolCall) -> bool:
+        return not call.input and call.name in self._with_arguments
+
     def declare_in(self, settings: Settings) -> None:
         """Join the list's definitions to the request's `tools`."""
         declared = [*objects_in(settings.get("tools")), *self._definitions]
         # Reached as a toolset, a plain tool would get past a `defer` that goes by its name.
         self._never_toolsets = {d["name"] for d in declared if {"name", "input_schema"} <= d.keys()}
+        self._with_arguments = {
+            d.get("name") for d in declared if nested(d, "input_schema", "properties")
+        }
         if self._definitions:
             settings.set("tools", list({_identity(d): d for d in declared}.values()))
             settings.mend()

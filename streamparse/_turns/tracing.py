@@ -27,7 +27,11 @@ class ResponseSpan(Span):
 
     def observe(self, events: Iterable[Event]) -> None: ...
 
-    def describe(self, reception: Reception) -> None: ...
+    def propagate(self, request: JSONObject) -> JSONObject:
+        """The request with the headers that carry the current span to the server."""
+        return request
+
+    def describe(self, reception: Reception, url: str | None) -> None: ...
 
 
 class Trace:

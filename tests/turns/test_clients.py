@@ -364,3 +364,22 @@ def test_a_conversation_does_not_keep_its_last_client_alive(server):
     del client, turn
     gc.collect()
     assert (reference(), conversation.end_reason) == (None, "end_turn")
+
+
+def test_a_subclass_does_not_retry_a_bug_in_a_turn_and_is_unchanged_outside_one():
+    class Mine(anthropic.Anthropic):
+        def _sleep_for_retry(self, **_):
+            pass
+
+    def handler(request):
+        attempts.append(request)
+        raise NameError
+
+    attempts, http = [], httpx2.Client(transport=httpx2.MockTransport(handler))
+    client = Mine(base_url="http://api.test", api_key="k", http_client=http)
+    with pytest.raises(NameError):
+        drain(client)
+    assert len(attempts) == 1
+    with pytest.raises(anthropic.APIConnectionError):
+        client.messages.create(model="model-a", max_tokens=1, messages=[])
+    assert len(attempts) == 4

@@ -458,3 +458,35 @@ def test_an_eager_call_from_before_a_break_runs_once(is_restored, play, server):
     failed = play(REQUEST | {"resumption": {"type": "enabled"}}, tools, eager=bool, on_event=save)
     assert play(saved[0] if is_restored else failed.parser, tools).text == "Hello"
     assert ran == ["t1"] and "may have taken effect" in results(server)[0]["content"]
+
+
+def with_late_input(call_id, has_run):
+    late = w.delta(0, "input_json_delta", partial_json='{"q":1}')
+    opening = w.sse(w.start(), w.call(0, call_id))
+    return Reply([opening, has_run, w.sse(late, w.end("tool_use"))])
+
+
+def test_an_eager_tool_whose_input_grows_does_not_run_again(play, server):
+    has_run, ran = threading.Event(), []
+    server.replies = [*(with_late_input(id, has_run) for id in ("t1", "t2")), HELLO]
+    tools = {"lookup": lambda call: [ran.append((call.id, call.input)), has_run.set()]}
+    play(tools=tools, eager=bool)
+    assert ran == [("t1", {}), ("t2", {"q": 1})]
+    [result] = server.requests[1]["messages"][-1]["content"]
+    assert result["is_error"] and "Call it again" in result["content"]
+
+
+def test_an_eager_tool_does_not_start_without_its_arguments(play, server):
+    server.replies, ran = [with_late_input("t1", 0.03), HELLO], []
+    tool = {"name": "lookup", "input_schema": {"type": "object", "properties": {"q": {}}}}
+    play(REQUEST | {"tools": [tool]}, {"lookup": lambda call: ran.append(call.input)}, eager=bool)
+    assert ran == [{"q": 1}]
+
+
+def test_a_nameless_action_halts_the_rest_of_its_batch(play, server):
+    names = ["click", "", "key"]
+    calls = [w.call(n, f"t{n}", name=name, toolset_name="computer") for n, name in enumerate(names)]
+    server.replies = [w.reply(*calls, reason="tool_use"), batch("next"), HELLO]
+    play(tools=(computer := Computer()).tools)
+    assert computer.log[::2] == ["click", "next"]
+    assert server.requests[1]["messages"][-1]["content"][1]["content"].startswith("Not executed")

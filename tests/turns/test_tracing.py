@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from unittest import mock
 
 import pytest
 from opentelemetry import trace
@@ -68,10 +69,7 @@ def test_a_response_has_the_attributes_that_the_sdk_would_give(play, server, spa
     theirs, ours = (dict(span.attributes) for span in spans()[:2])
     timed = "gen_ai.response.time_to_first_chunk"
     assert theirs.pop(timed) > 0 and ours.pop(timed) > 0
-    if play.kind == "sdk":
-        assert f"{spans()[1].context.span_id:016x}" in server.headers[1]["traceparent"]
-    else:
-        theirs = {k: v for k, v in theirs.items() if k.startswith(("gen_ai.", "anthropic."))}
+    assert f"{spans()[1].context.span_id:016x}" in server.headers[1]["traceparent"]
     assert theirs.items() <= ours.items()
 
 
@@ -103,3 +101,24 @@ def test_a_program_without_opentelemetry_never_imports_it(server):
         "with sp.run(client, {}) as turn: list(turn)\nprint('opentelemetry' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
+
+
+@pytest.mark.parametrize("is_traced", [False, True])
+def test_a_patch_on_an_sdk_client_is_not_bypassed(is_traced, server, request):
+    if is_traced:
+        request.getfixturevalue("spans")
+    server.answer = lambda request: HELLO
+    with client_for(server.url, "sdk", max_retries=2) as client:
+        with mock.patch.object(client, "post", wraps=client.post) as post:
+            with sp.run(client, REQUEST) as turn:
+                list(turn)
+    assert post.call_count == 1
+
+
+def test_a_credential_in_a_clients_url_is_not_traced(server, spans):
+    server.answer = lambda request: HELLO
+    url = server.url.replace("//", "//ann:Zq81x77c1d2e@") + "/4f9a77c1d2e0b6a1c3"
+    with client_for(url, "httpx") as client, sp.run(client, REQUEST) as turn:
+        list(turn)
+    assert spans()[0].attributes["url.full"] == f"{server.url}/[redacted]/v1/messages"
+    assert "77c1d2e" not in spans()[0].to_json()

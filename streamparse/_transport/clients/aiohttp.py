@@ -14,7 +14,8 @@ from .client import API_URL, PATH, Post
 
 class AiohttpClient:
     is_async = True
-    retries_itself = False
+    retries_itself = traces_itself = False
+    url: str | None = None
 
     def __init__(self, session: Any, read_timeout: float | None) -> None:
         self._session, self._read_timeout = session, read_timeout
@@ -47,6 +48,7 @@ class AiohttpClient:
                 if str(error.url) != PATH.lstrip("/"):
                     raise
                 response = await send(API_URL + PATH)
+        self.url = str(response.url)
         async with response:
             yield AiohttpSource(response, request)
 

@@ -23,6 +23,12 @@ class Client(Protocol):
     is_async: bool
     retries_itself: bool
     """Whether a failure before the body has been retried by the time that it is raised."""
+    traces_itself: bool
+    """Whether it puts its address on the current span, and sends the span's headers."""
+
+    @property
+    def url(self) -> str | None:
+        """Where it posts, once that is known, unless it traces itself."""
 
     def headers(self) -> Headers:
         """What the client adds to every request, its credentials among them."""

@@ -11,7 +11,7 @@ from .client import API_URL, PATH, NotWanted, Post, httpx_timeout
 
 
 class HttpxClient:
-    retries_itself = False
+    retries_itself = traces_itself = False
 
     def __init__(
         self, client: Any, read_timeout: float | None, is_wanted: Callable[[], bool]
@@ -19,6 +19,10 @@ class HttpxClient:
         self.is_async = hasattr(client, "__aenter__")
         self._client, self._is_wanted = client, is_wanted
         self._timeout = httpx_timeout(client.timeout, read_timeout)
+
+    @property
+    def url(self) -> str:
+        return (str(self._client.base_url).rstrip("/") or API_URL) + PATH
 
     def headers(self) -> Headers:
         return list(self._client.headers.items())

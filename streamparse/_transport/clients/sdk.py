@@ -10,12 +10,16 @@ from ..._model.wire import JSONObject
 from ..httpx_source import HttpxSource
 from ..source import Source
 from .client import NotWanted, check_headers, httpx_timeout
-from .sdk_copies import adjusted
+from .sdk_bugs import raise_bugs_as_themselves
+from .sdk_copies import with_telemetry
 
 _CREDENTIALS = {"api_key": "x-api-key", "auth_token": "authorization"}
 
 
 class SDKClient:
+    traces_itself = True
+    url = None
+
     def __init__(
         self,
         client: Any,
@@ -26,7 +30,7 @@ class SDKClient:
         self.is_async = hasattr(client, "__aenter__")
         self.retries_itself = client.max_retries > 0
         self._timeout, self._is_wanted = httpx_timeout(client.timeout, read_timeout), is_wanted
-        self._client = adjusted(client, open_telemetry)
+        self._client = with_telemetry(client, open_telemetry)
 
     def headers(self) -> Headers:
         return [item for item in self._client.default_headers.items() if isinstance(item[1], str)]
@@ -35,6 +39,7 @@ class SDKClient:
         client = self._client
         for attribute, header in _CREDENTIALS.items():
             check_headers({header: (getattr(client, attribute, None) or "").strip()})
+        raise_bugs_as_themselves(client)
         messages = client.beta.messages if "betas" in request else client.messages
         known = _parameters(type(messages).create)
         arguments = {key: value for key, value in request.items() if key in known}
