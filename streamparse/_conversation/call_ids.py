@@ -21,10 +21,13 @@ def is_legal_id(call_id: str, for_claude: bool) -> bool:
     return not for_claude or (bool(call_id) and not ILLEGAL_IN_ID.search(call_id))
 
 
-def rename_calls(messages: list[JSONObject], for_claude: bool, start: int = 0) -> set[str]:
+def rename_calls(
+    messages: list[JSONObject], for_claude: bool, start: int = 0, is_given: bool = False
+) -> set[str]:
     """Give the calls from `start` on legal ids. Returns the new ids of stray repeats.
 
     An open call keeps its id until it is answered, since that is the one its result comes under.
+    In a history that `is_given`, only a client call must: a server answers to the id that it gets.
     """
     calls, strays = _calls_in(messages, start), set()
     taken = set(calls)
@@ -32,7 +35,8 @@ def rename_calls(messages: list[JSONObject], for_claude: bool, start: int = 0) -
         latest = next(call for call in namesakes if call.turn == namesakes[-1].turn)
         owner = latest if latest.is_open else namesakes[0]
         for call in namesakes:
-            if call is owner and (call.is_open or is_legal_id(old, for_claude)):
+            is_awaited = call.is_open and not (is_given and call_kind(call.block) != "client")
+            if call is owner and (is_awaited or is_legal_id(old, for_claude)):
                 continue
             # Its place makes the id unique, and the same each time, which the prompt cache needs.
             new = "{}_{}_{}".format(ILLEGAL_IN_ID.sub("_", old), *call.mentions[0])
@@ -44,7 +48,7 @@ def rename_calls(messages: list[JSONObject], for_claude: bool, start: int = 0) -
                 content[at] = _renamed(content[at], old, new, (position, at) == call.mentions[0])
                 messages[position] = {**messages[position], "content": content}
             is_parallel = call.turn == owner.turn and call.block != owner.block
-            if not call.has_result and (owner.has_result or not is_parallel):
+            if call is not owner and not call.has_result and (owner.has_result or not is_parallel):
                 strays.add(new)
     return strays
 

@@ -80,6 +80,7 @@ def _check_history(messages: list[JSONObject], request: JSONObject) -> Iterator[
     of_blocks = [
         problem
         for role, blocks in turns
+        if role in ROLES
         for path, block in blocks
         for problem in _check_block(path, block, role, request, for_claude)
         if not (problem.code in _EXCUSED_BY_TOKEN and path in excused)

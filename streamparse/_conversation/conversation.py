@@ -16,7 +16,7 @@ from .claim import Claim, Tidy
 from .given import given_history
 from .history import History
 from .ledger import Ledger
-from .settings import Settings, client_objects
+from .settings import Settings
 from .states import Permit
 from .usage import total_usage
 
@@ -33,7 +33,6 @@ class Conversation(Parser):
         settings = Settings.from_request(request)
         history = History(given_history(request.get("messages", ()), settings.is_for_claude()))
         self._ledger = Ledger(self.assembler, settings, history)
-        self._ledger.unsaved = client_objects(request)
         self._lock = RLock()
         self._claim: Claim | None = None
 

@@ -1,6 +1,6 @@
 """What a caller gives: copied as JSON, and refused where no mend would be more than a guess."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
@@ -21,6 +21,8 @@ _STATUSES = (None, "running", "completed", "failed")
 
 
 def given_history(messages: Iterable[Any], for_claude: bool) -> list[JSONObject]:
+    if isinstance(messages, str | Mapping) or not isinstance(messages, Iterable):
+        raise TypeError(f"messages is a list, not {type(messages).__name__}")
     with _too_deep_as_value_error():
         copy = in_valid_unicode(plain_history(messages, encode_file))
     for position, message in enumerate(copy):

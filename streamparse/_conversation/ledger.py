@@ -44,8 +44,6 @@ class Ledger:
         self.responses = list(responses)
         self.end_reason: str | None = None
         self.permits = Permits({})
-        self.unsaved: JSONObject = {}
-        """The request's options that are objects of the client's."""
         self._calls = assembler.calls
         self._calls.remember_ids()
         self._calls.load(history.messages)
@@ -72,10 +70,10 @@ class Ledger:
             raise ValueError(f"{names(missing)} without a result: call add_result first")
         self._place_results()
         messages = self.history.to_send(self.settings.room_for_marks, self.settings.is_resuming)
-        return self.settings.build(messages) | self.unsaved
+        return self.settings.build(messages)
 
     def copy_of(self, request: JSONObject) -> JSONObject:
-        return {k: v if k in self.unsaved else plain(v) for k, v in request.items()}
+        return {k: v if k in self.settings.objects else plain(v) for k, v in request.items()}
 
     def add_result(
         self, call_id: str, content: Any, is_error: bool = False, status: str | None = None

@@ -46,7 +46,7 @@ def _mend_once(history: History, is_resuming: bool) -> None:
     if types.count("text") < len(types):
         if "fallback" in types or not _takes_turns(messages):
             messages[:] = _with_replies_joined(messages)
-        history.remove_calls(rename_calls(messages, for_claude))
+        history.remove_calls(rename_calls(messages, for_claude, is_given=not is_resuming))
         _pair_results(history)
     messages[:] = _without_empty(messages)
     if set(map(call_kind, blocks)) - {None, "client"}:

@@ -17,15 +17,18 @@ from .._decoding import strict_json
 from .._model.blocks import ToolCall, block_from_wire
 from .._model.limits import Limits
 from .._model.message import Message, message_from_wire
-from .._model.wire import JSONObject
+from .._model.wire import JSONObject, answered_id
+from .client_options import client_objects, from_saved, to_saved
+from .given import in_valid_unicode
 from .history import History
 from .ledger import Ledger
 from .saved_v1 import from_version_1
-from .settings import Settings
+from .settings import Settings, given_keys
 from .states import Permit, Permits
 
 FORMAT = "streamparse.conversation"
 VERSION = 2
+_DAMAGE = ValueError, LookupError, TypeError, AttributeError, RecursionError, ImportError
 
 
 class SavedResponse(Struct):
@@ -87,7 +90,9 @@ class Saved(Struct, kw_only=True):
         return {"fields": self.fields, "strict": self.strict, "limits": limits}
 
     def to_ledger(self, assembler: Assembler) -> Ledger:
-        settings = Settings(self.request, self.changes, self.container_id)
+        objects = client_objects(self.request)
+        request = given_keys(self.request, leave_out=objects)
+        settings = Settings(request, self.changes, self.container_id, objects)
         history = History(self.messages, self.results, self.updates)
         responses = [response.to_message() for response in self.responses]
         ledger = Ledger(assembler, settings, history, responses, self.for_claude)
@@ -106,7 +111,7 @@ def dump(ledger: Ledger) -> str:
         responses = [*responses, replace(message, cut=True)]
     permits: Any = {id: p.value for id, p in ledger.permits.given.items() if p is not Permit.FREE}
     state = Saved(
-        request=settings.request,
+        request=settings.request | to_saved(settings.objects),
         changes=settings.changes,
         container_id=settings.container_id,
         messages=history.messages,
@@ -127,7 +132,7 @@ def dump(ledger: Ledger) -> str:
 def load(state: Any) -> Saved:
     try:
         text = state if isinstance(state, (str, bytes)) else strict_json.encode(state)
-        document = json.loads(text)  # what was saved may nest deeper than what a stream may
+        document = in_valid_unicode(json.loads(text))  # it may nest deeper than a stream may
         if not isinstance(document, dict) or document.get("format") != FORMAT:
             raise ValueError("it does not come from Conversation.state()")
         if (version := document.get("version")) == 1:
@@ -137,9 +142,13 @@ def load(state: Any) -> Saved:
                 f"it has version {version!r}, and this release reads up to {VERSION}: upgrade"
             )
         saved = msgspec.convert(document, Saved, str_keys=True)
+        saved.request |= from_saved(client_objects(saved.request))
         for response in saved.responses:
             response.to_message()
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+        for call_id, result in [*saved.results.items(), *saved.updates.items()]:
+            if (result.get("type"), answered_id(result)) != ("tool_result", call_id):
+                raise ValueError(f"what it has for the call {call_id!r} is not that call's result")
+    except _DAMAGE as error:
         why = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise ValueError(f"cannot restore this conversation: {why}") from None
     return saved

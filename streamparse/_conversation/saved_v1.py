@@ -2,7 +2,6 @@
 
 from .._model.files import join_lines, with_files
 from .._model.wire import JSONObject, call_kind, objects_in
-from .given import in_valid_unicode
 
 _FIELDS_ON_THE_WIRE = {
     "text": ("text",),
@@ -20,7 +19,7 @@ def from_version_1(old: JSONObject) -> JSONObject:
     for name in "results", "updates":
         flat[name] = {id: with_files(result, join_lines) for id, result in flat[name].items()}
     return flat | {
-        "messages": with_files(in_valid_unicode(flat["messages"]), join_lines),
+        "messages": with_files(flat["messages"], join_lines),
         "for_claude": None,
         "permits": {block["id"]: "deferred" for block in blocks if call_kind(block) == "client"},
         "responses": [_response(message) for message in old["responses"]],

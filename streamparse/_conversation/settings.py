@@ -10,8 +10,7 @@ from .._model.rules import is_claude, mended_blocks
 from .._model.stops import meaning_of
 from .._model.wire import JSONObject, nested, nested_text, objects_in, plain
 from .cache_marks import MARKED_SETTINGS, MOST_MARKS, marks_in_settings, without_first_marks
-
-_SDK_BLANKS = ("Omit", "NotGiven")
+from .client_options import SDK_BLANKS, client_objects
 
 
 class Settings(Struct):
@@ -20,10 +19,13 @@ class Settings(Struct):
     changes: JSONObject = {}
     """What the next request has in place of the caller's values."""
     container_id: str | None = None
+    objects: JSONObject = {}
+    """The options that hold a client library's objects, and so are not in `request`."""
 
     @classmethod
     def from_request(cls, request: Mapping[str, Any]) -> Self:
-        settings = cls(plain(given_keys(request, leave_out={"messages", *client_objects(request)})))
+        objects = client_objects(request)
+        settings = cls(plain(given_keys(request, {"messages", *objects})), objects=objects)
         if settings.get("thread"):
             raise ValueError(
                 "a request with `thread` keeps its history on the server, but a Conversation "
@@ -59,7 +61,7 @@ class Settings(Struct):
             self.set(key, without_first_marks(self.get(key), -room))
 
     def build(self, messages: list[JSONObject]) -> JSONObject:
-        request = {**self.request, "messages": messages, "stream": True}
+        request = {**self.request, **self.objects, "messages": messages, "stream": True}
         if isinstance(request.get("extra_body"), dict):
             request["extra_body"] = request["extra_body"].copy()
         for key, value in self.changes.items():
@@ -110,19 +112,8 @@ def given_keys(request: Mapping[str, Any], leave_out: Container[str] = ()) -> JS
     return {
         key: value
         for key, value in request.items()
-        if key not in leave_out and type(value).__name__ not in _SDK_BLANKS
+        if key not in leave_out and type(value).__name__ not in SDK_BLANKS
     }
-
-
-def client_objects(request: Mapping[str, Any]) -> JSONObject:
-    """The SDK's options that hold objects of its own. They are passed on, but cannot be saved."""
-    objects = {}
-    if (timeout := request.get("timeout")) is not None and not isinstance(timeout, int | float):
-        objects["timeout"] = timeout
-    headers = request.get("extra_headers")  # the SDK's markers are false
-    if headers and any(type(value) is not str for value in headers.values()):
-        objects["extra_headers"] = headers
-    return objects and given_keys(objects)
 
 
 def _holder(request: JSONObject, key: str) -> JSONObject:

@@ -85,6 +85,8 @@ def why_malformed(item: Any, role: str) -> str | None:
     is_servers = answered_id(item) is not None and kind != "tool_result"
     if role != "assistant" and (kind in THINKING_TYPES or call_kind(item) or is_servers):
         return f"only the assistant's messages hold {kind} blocks"
+    if (role, kind) == ("system", "tool_result"):
+        return "only the user's messages hold tool_result blocks"
     return None
 
 
@@ -182,7 +184,9 @@ _RULES: dict[str | None, list[Rule]] = {
         Rule("empty_compaction", "The summary is empty.", _REMOVE, lambda b: b.get("content") == "")
     ],
     "call": [
-        Rule("nameless_call", "The call has no name.", _REMOVE, lambda call: not call.get("name")),
+        Rule(
+            "nameless_call", "The call has no name.", _REMOVE, lambda c: not nested_text(c, "name")
+        ),
         Rule(
             "input_not_object",
             "The input is no object.",

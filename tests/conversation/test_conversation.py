@@ -2,7 +2,9 @@ import copy
 import json
 
 import anthropic.types
+import httpx
 import pytest
+from aiohttp import ClientTimeout
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -229,7 +231,18 @@ def test_the_sdks_own_option_objects_are_passed_on():
     options = {"timeout": anthropic.Timeout(5), "extra_headers": {"x-a": anthropic.omit}}
     conversation = after(tools=iter(REQUEST["tools"]), **options)
     assert conversation.next_request() == REQUEST | options | {"stream": True}
-    assert "timeout" not in conversation.state()
+
+
+@pytest.mark.parametrize(
+    "timeout",
+    [anthropic.Timeout(5, read=None), httpx.Timeout(5, pool=1), ClientTimeout(3, 1), (1, 2), 7],
+)
+def test_options_that_are_objects_are_saved(timeout):
+    headers = {"x-a": anthropic.omit, "anthropic-beta": "b"}
+    state = after(timeout=timeout, extra_headers=headers).state()
+    request = sp.Conversation.restore(sp.Conversation.restore(state).state()).next_request()
+    assert (request["timeout"], request["extra_headers"]["anthropic-beta"]) == (timeout, "b")
+    assert isinstance(request["extra_headers"]["x-a"], anthropic.Omit)
 
 
 def test_results_that_cannot_be_sent_are_refused():
@@ -287,6 +300,13 @@ def test_usage_counts_every_pass():
         "cache_read_input_tokens": 0,
         "server_tool_use": {"web_search_requests": 4},
     }
+
+
+def test_usage_counts_the_model_that_declined():
+    kinds = ["message", "compaction", "message", "fallback_message"]
+    passes = [{"type": kind, "input_tokens": 10**n} for n, kind in enumerate(kinds)]
+    usage = {"input_tokens": 1100, "iterations": passes}
+    assert after(reply(usage=usage)).usage["input_tokens"] == 1111
 
 
 def test_interrupt_keeps_the_text_and_the_finished_pairs():

@@ -359,3 +359,28 @@ def test_a_resumed_response_may_stop_for_the_earlier_calls_alone():
     events = list(sp.parse(reply(w.text(0, "So"), reason="tool_use"), conversation))
     assert about_calls(events) == [("call_ready", "t1")]
     assert not any(isinstance(event, sp.Notice) for event in events)
+
+
+@pytest.mark.parametrize(
+    "call", [use("s:1", "server_tool_use", "web_search"), use("s", "server_tool_use", 7)]
+)
+def test_a_given_server_call_that_waits_is_mended(call):
+    legal(after(messages=history([TEXT, call])["messages"], **CLAUDE))
+
+
+@pytest.mark.parametrize("given", [{"messages": 1}, {"messages": "Hi"}, {"extra_headers": ["a"]}])
+def test_a_key_of_the_wrong_type_is_named(given):
+    with pytest.raises(TypeError, match=f"{next(iter(given))} is a"):
+        sp.Conversation(REQUEST | given)
+
+
+def test_a_state_with_a_damaged_result_is_refused():
+    with pytest.raises(ValueError, match="not that call's result"):
+        sp.Conversation.restore(saved_with([], results={"t": {"content": "?"}}))
+
+
+def test_a_result_in_a_system_message_answers_nothing():
+    messages = [*history([use("t")])["messages"], {"role": "system", "content": [answer("t")]}]
+    with pytest.raises(ValueError, match="only the user's"):
+        after(messages=messages)
+    assert [call.id for call in sp.Conversation.restore(saved_with(messages)).pending] == ["t"]

@@ -15,7 +15,7 @@ from ..decoding.test_sse import RULES, by_the_standard, decode
 from ..lint.mistakes import MISTAKES, Reply
 from ..paths import CASES, FIXTURES
 from ..recording import test_loader
-from . import chat_bodies
+from . import chat_bodies, conversations
 
 
 def in_pieces(data):
@@ -82,4 +82,5 @@ TARGETS = {
     ),
     "lint": (lint, [*_FILES, *{m.code: m.reply.body for m in MISTAKES.values()}.values()][::8]),
     "loader": (oracles.check_file_raises_only_documented_errors, _FILES),
+    **conversations.TARGETS,
 }
