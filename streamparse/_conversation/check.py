@@ -14,9 +14,18 @@ from .settings import given_keys
 
 
 def check_request(request: Mapping[str, Any], *, zdr: bool = False) -> list[Problem]:
-    """The problems in a request's history and tools. What it does not know, it lets pass.
+    """Find what the API would refuse in a request's history and tools, without sending it.
 
-    With `zdr`, tool settings that break Zero Data Retention are errors too.
+    What it does not know, it lets pass, and it reads no files. `streamparse check` runs it on a
+    JSON file.
+
+    Args:
+        request: The arguments of `messages.create` as a dict. It may hold the SDK's objects.
+        zdr: Whether to report settings of the web tools that break Zero Data Retention. Nothing
+            else is checked for that.
+
+    Returns:
+        The problems, or an empty list if it finds none.
     """
     body = given_keys(request)
     if isinstance(extra := body.get("extra_body"), dict):

@@ -22,10 +22,28 @@ from .usage import total_usage
 
 
 class Conversation(Parser):
-    """One conversation's history and next request. It does no I/O, and is a `Parser`.
+    """A `Parser` that also keeps the history, and builds the next request. It does no I/O.
 
-    `request` is a Messages API request, which is copied. The options are those of `Parser`.
-    While a run has it, any task or thread may use it, except to feed it.
+    Pass it to `run` or `arun`, or send `next_request()` yourself and pass it to `parse`. While a
+    run has it, any task or thread may use it, except to feed it.
+
+    It mends what the API would refuse where the intent is plain, and raises otherwise. A method
+    that raises leaves the history and any run as they were.
+
+    Wherever it takes content, the `data` of a base64 source may be a `Path`, a binary file or
+    bytes. That is read once, at once, and a file that can seek keeps its position. A string is
+    always taken for base64, never for a path.
+
+    Args:
+        request: The arguments of `messages.create` as a dict, which is copied. Its history may
+            hold the SDK's objects.
+        **parser_options: `fields`, `strict` and `limits`, as for `Parser`.
+
+    Raises:
+        ValueError: For an unknown role, an item that is no block for its role, a blank last user
+            message, a signed summary that is not the first block, or a request with `thread`.
+            Also for a file that is empty or cannot be read.
+        TypeError: For a value that is not JSON, such as a file outside a base64 source.
     """
 
     def __init__(self, request: Mapping[str, Any], **parser_options: Unpack[ParserOptions]) -> None:
@@ -38,45 +56,59 @@ class Conversation(Parser):
 
     @property
     def messages(self) -> list[JSONObject]:
-        """A copy of the history, with the results given so far."""
+        """A copy of the history as the API's `messages`, with the results given so far."""
         with self._lock:
             return self._ledger.history.as_messages()
 
     @property
     def responses(self) -> list[Message]:
-        """This turn's messages. Those that failed or were interrupted have `cut` set."""
+        """The messages of this turn, in order. Those that failed or were stopped have `cut` set."""
         return self._ledger.responses
 
     @property
     def end_reason(self) -> str | None:
-        """Why the turn ended: a stop reason or "interrupted". None while it goes on."""
+        """The stop reason that ended the turn, or `"interrupted"` after a Stop.
+
+        It is `None` while the turn is open, as after a failure or while a call waits.
+        """
         with self._lock:
             return self._ledger.end_reason
 
     @property
     def usage(self) -> JSONObject:
-        """This turn's tokens and server tool requests, compaction and advisor passes included."""
+        """What this turn has used, over all its responses.
+
+        The keys are `input_tokens`, `output_tokens`, `cache_creation_input_tokens`,
+        `cache_read_input_tokens`, and `server_tool_use`, a dict of counts. Unlike the API's totals,
+        it includes compaction, advisors, and a model that declined before a fallback. Those may
+        have other prices: each response's `usage["iterations"]` tells them apart.
+        """
         return total_usage(self.responses)
 
     @property
     def message(self) -> Message | None:
+        """A snapshot of the message that is arriving, or else of the last one."""
         with self._lock:
             return super().message
 
     @property
     def pending(self) -> list[ToolCall]:
+        """The calls that have no result yet, yours and the server's, oldest first."""
         with self._lock:
             return super().pending
 
     @property
     def calls_to_run(self) -> list[ToolCall]:
-        """The open client calls that no run has started, the deferred ones included."""
+        """The client calls that need a result, and that no run has started.
+
+        Those in `deferred` and `elsewhere` are among them.
+        """
         with self._lock:
             return self._ledger.calls_with(*set(Permit) - {Permit.STARTED})
 
     @property
     def deferred(self) -> list[ToolCall]:
-        """The calls that wait for `approve` or `deny`."""
+        """The calls that a run's `defer` has held back, which wait for `approve` or `deny`."""
         with self._lock:
             return self._ledger.calls_with(Permit.DEFERRED)
 
@@ -87,7 +119,13 @@ class Conversation(Parser):
             return self._ledger.calls_with(Permit.ELSEWHERE)
 
     def next_request(self) -> JSONObject | None:
-        """A streaming request to send, which the caller may edit, or None if the turn is over."""
+        """The request to send next, with `stream=True`, or `None` if the turn is over.
+
+        It is a copy, which you may edit. After a failed response it is the same request again.
+
+        Raises:
+            ValueError: If a call in `calls_to_run` still lacks its result.
+        """
         with self._lock:
             request = self._ledger.next_request()
             return request and self._ledger.copy_of(request)
@@ -95,40 +133,84 @@ class Conversation(Parser):
     def add_result(
         self, tool_use_id: str, content: Any, *, is_error: bool = False, status: str | None = None
     ) -> list[Event]:
+        """Give a client call its result, and return the `CallFinished` event in a list.
+
+        Args:
+            tool_use_id: The call's `id`.
+            content: A string or a list of blocks. A dict, or a list of data, goes as JSON text.
+            is_error: Whether to tell the model that the tool failed.
+            status: `"completed"`, `"failed"`, or `"running"`, which keeps the call open for a later
+                result and needs the API's wait tool. It cannot be combined with `is_error`.
+
+        Raises:
+            ValueError: If no such client call is ready, or the status is unknown. Also if code made
+                the call, and the result is more than text or is `"running"`.
+            TypeError: If the content is not JSON.
+        """
         with self._lock:
             return self._ledger.add_result(tool_use_id, content, is_error, status)
 
     def approve(self, call_id: str) -> None:
-        """Let a deferred call run, in the run that has the conversation or else in the next."""
+        """Let a deferred call run, in the run that has the conversation or else in the next.
+
+        Raises:
+            ValueError: If no call in `deferred` has this id.
+        """
         with self._lock:
             self._ledger.approve(call_id)
             if self._claim:
                 self._claim.on_change()
 
     def deny(self, call_id: str, reason: str | None = None) -> list[Event]:
-        """Answer a deferred call with an error result, which tells the model the `reason`."""
+        """Refuse a deferred call, and return its `CallFinished` event in a list.
+
+        The model gets an error result, which says that the user denied the call, and the `reason`.
+
+        Raises:
+            ValueError: If no call in `deferred` has this id.
+        """
         with self._lock:
             return self._ledger.deny(call_id, reason)
 
     def interrupt(self) -> list[Event]:
-        """The Stop button: keep the text so far and the finished pairs, and end the turn.
+        """End the turn as `Turn.stop` does, but return the closing events.
 
-        Returns the closing events. A run that has the conversation ends with no more of its own.
+        The text so far and the finished calls stay in the history. A run that has the conversation
+        gives no more events, and a `parse` that feeds it ends at its next chunk.
         """
         return self._revoke(self._ledger.interrupt)
 
     def abort(self) -> list[Event]:
-        """Give up this response, and the run if there is one. The turn stays open."""
+        """Give up the response that is arriving, and any run, and return the closing events.
+
+        The response stays out of the history, and the turn stays open to be run again.
+        """
         return self._revoke(self._ledger.abort)
 
     def add_user(self, content: Any, *, cancel_calls: bool = False) -> list[Event]:
-        """Begin the next turn. Calls that can still be answered are an error, unless cancelled."""
+        """Begin the next turn with a message from the user, and return any closing events.
+
+        A response that is still arriving is given up and stays out of the history, and a run that
+        has the conversation ends. Call `interrupt` first to keep its text.
+
+        Args:
+            content: A string, or a list of blocks and strings.
+            cancel_calls: Whether to close the open calls. Client calls get an error result, and
+                server calls leave the history.
+
+        Raises:
+            ValueError: If the content is blank, is not a user's, or holds a `tool_result`. Also if
+                an unfinished turn has open calls, and `cancel_calls` is false.
+            TypeError: If the content is not JSON.
+        """
         return self._revoke(partial(self._ledger.add_user, content, cancel_calls))
 
     def state(self) -> str:
-        """Versioned JSON for `restore`. It holds the whole request, so keep it on the server.
+        """The whole conversation as a JSON string, which `restore` opens in any later release.
 
-        A response that is still arriving is saved as a cut one.
+        It holds the history, the decisions, which calls have started, and the whole request with
+        any credential in it, so keep it on the server. It holds nothing of the client's, such as
+        its key. A response that is still arriving is saved as a cut one.
         """
         from . import saved  # only here and in `restore`, to keep importing quick
 
@@ -139,7 +221,19 @@ class Conversation(Parser):
     def restore(
         cls, state: str | bytes | Mapping[str, Any], **parser_options: Unpack[ParserOptions]
     ) -> Self:
-        """Carry on from `state()`. Options that are not given stay as they were."""
+        """Make a new conversation from what `state` gave.
+
+        A call that was running gets an error result, which says that it may have taken effect. A
+        state from 0.1.0 has its history mended, and its open client calls deferred. A later state's
+        history is trusted as it is: to edit one, make a `Conversation` from `messages`.
+
+        Args:
+            state: The JSON as a string, as bytes, or decoded.
+            **parser_options: As for `Parser`. Those that are not given stay as they were.
+
+        Raises:
+            ValueError: If it is no state, is damaged, or comes from a later release.
+        """
         from . import saved
 
         found = saved.load(state)
@@ -147,8 +241,7 @@ class Conversation(Parser):
         self._ledger = found.to_ledger(self.assembler)
         return self
 
-    def claim(self, on_change: Callable[[], None]) -> Claim:
-        """For `run` and `arun`. It may change in any release."""
+    def _claim_for_run(self, on_change: Callable[[], None]) -> Claim:
         with self._lock:
             if self._claim and self._claim.is_live:
                 raise BusyError("another run has this conversation: let it end, or call abort()")

@@ -36,10 +36,11 @@ class _TaskHost:
 
 
 class AsyncTurn(AsyncIterator[Event]):
-    """The events of all the responses of a turn, and of its client results, for `async for`."""
+    """What `arun` gives: a `Turn` for `async for`. One task at a time may wait for its events."""
 
     def __init__(self, driver: Driver, host: _TaskHost) -> None:
-        self.conversation = driver.conversation
+        self.conversation: Conversation = driver.conversation
+        """The `Conversation` that this run adds to. Keep it for the next turn."""
         self._driver, self._news = driver, host.news
 
     async def __anext__(self) -> Event:
@@ -50,11 +51,19 @@ class AsyncTurn(AsyncIterator[Event]):
         return outcome
 
     def stop(self) -> None:
-        """The Stop button, from any task or thread. The closing events follow."""
+        """End the turn now, and keep the text that has been delivered. This is the Stop button.
+
+        Go on iterating to get the closing events, which end with `Failed(kind="aborted")` and no
+        exception. It is safe to call from any task, thread or signal handler, and more than
+        once. After the run has ended it does nothing.
+        """
         self._driver.stop()
 
     def use_outbox(self, outbox: Outbox) -> None:
-        """For `coalesce`. It may change in any release."""
+        """For `coalesce` and the chat. It may change in any release.
+
+        :meta private:
+        """
         self._driver.use_outbox(outbox)
 
 
@@ -64,9 +73,21 @@ def arun(
     tools: Tools | None = None,
     **options: Unpack[RunOptions],
 ) -> AbstractAsyncContextManager[AsyncTurn]:
-    """`run` on asyncio or trio, where `client` may also be a session of aiohttp.
+    """Drive a turn on asyncio or trio. The arguments and errors are those of `run`.
 
-    Parallel calls run concurrently, and plain functions in threads.
+    `client` is an async client of the SDK or of httpx, or on asyncio an `aiohttp.ClientSession`
+    with `x-api-key` in its headers, which the `aiohttp` extra installs.
+
+    Tools may be async, and plain functions run in threads. The calls of one response run
+    concurrently, except those of one toolset, or of one object with state such as the memory tool.
+    A Stop cancels an async tool at every `await` from then on, so put clean-up that waits in
+    `anyio.CancelScope(shield=True)`.
+
+    Example::
+
+        async with sp.arun(client, request, tools) as turn:
+            async for event in turn:
+                print(event)
     """
     return _Block(lambda host: Driver(host, client, request, tools, options))
 

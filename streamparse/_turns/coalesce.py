@@ -15,10 +15,26 @@ _MOST_EVENTS = 256
 def coalesce(
     events: AsyncIterable[Event], interval: float
 ) -> AbstractAsyncContextManager[AsyncIterator[Event]]:
-    """Merge the deltas of one block or field for up to `interval` seconds.
+    """Merge deltas into fewer, larger ones, so that a user interface draws less often.
 
-    Use it as `async with coalesce(events, 0.05) as merged`. The first delta of each block or
-    field goes out at once, and any other event flushes what is held.
+    - The first delta of each block or field goes out at once. Later ones merge for up to
+      `interval` seconds, and go out on time even if the stream falls quiet.
+    - Any other event, or an error, comes after the text before it, so nothing is reordered. A
+      call's `InputDelta` and `FieldDelta` events merge side by side.
+    - An error is raised as itself.
+
+    Args:
+        events: An `AsyncTurn`, or any async iterable of events. Pass a turn itself and not a
+            generator around it, so that a Stop finds the text that is held back. Any other source
+            is read ahead by a task, so a slow consumer gets bigger deltas, until 256 events or
+            256 Ki characters wait. An async generator is closed when the block ends.
+        interval: The longest time that a delta is held back, in seconds.
+
+    Example::
+
+        async with sp.coalesce(turn, 0.05) as merged:
+            async for event in merged:
+                print(event)
     """
     if isinstance(events, AsyncTurn):
         return _MergedTurn(events, interval)

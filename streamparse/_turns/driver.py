@@ -73,7 +73,7 @@ class Driver:
         self._error: StreamError | None = None
         self._crash: BaseException | None = None
         """What ends the run at its next step, unless a Stop comes first."""
-        self._claim = self.conversation.claim(host.news.set)
+        self._claim = self.conversation._claim_for_run(host.news.set)  # noqa: SLF001 (not for users)
         self._ledger = self._claim.ledger
         self._scheduler = Scheduler(
             self._claim,

@@ -66,10 +66,15 @@ class _ThreadHost:
 
 
 class Turn(Iterator[Event]):
-    """The events of all the responses of a turn, and of its client results."""
+    """What `run` gives: an iterator over the events of all of a turn's responses and tools.
+
+    A failure gives a `Failed` event, and the next step raises its `StreamError`. That is a
+    `LimitError` after `max_responses`, and a `TruncatedError` after `progress_timeout`.
+    """
 
     def __init__(self, driver: Driver, host: _ThreadHost) -> None:
-        self.conversation = driver.conversation
+        self.conversation: Conversation = driver.conversation
+        """The `Conversation` that this run adds to. Keep it for the next turn."""
         self._driver, self._host = driver, host
 
     def __next__(self) -> Event:
@@ -80,7 +85,12 @@ class Turn(Iterator[Event]):
         return outcome
 
     def stop(self) -> None:
-        """The Stop button, from any thread or a signal handler. The closing events follow."""
+        """End the turn now, and keep the text that has been delivered. This is the Stop button.
+
+        Go on iterating to get the closing events, which end with `Failed(kind="aborted")` and no
+        exception. It is safe to call from any thread or signal handler, and more than
+        once. After the run has ended it does nothing.
+        """
         self._driver.stop()
 
 
@@ -91,10 +101,48 @@ def run(
     tools: Tools | None = None,
     **options: Unpack[RunOptions],
 ) -> Iterator[Turn]:
-    """Send requests and run `tools` for as long as the turn is iterated and not over.
+    """Drive a turn: send its requests, run its tools, and give the events of every response.
 
-    `client` is an official SDK client or an httpx client. `tools` is a dict from name to
-    `function(call)`, or a list of the SDK's tool objects. Leaving the block closes the connection.
+    Use it in a `with` block, which gets a `Turn`. Nothing is sent until that is iterated, and
+    leaving the block in any way closes the connection.
+
+    Args:
+        client: A client of the official SDK, or of httpx. An httpx client needs `x-api-key` in its
+            headers, and posts to its `base_url`, or else to Anthropic's.
+        request: The arguments of `messages.create` as a dict, or a `Conversation` to carry on.
+            `betas` selects the SDK's beta API, and keys that the SDK does not know are sent too.
+        tools: A list of the SDK's tool objects and of plain definitions, which join the request's
+            `tools` in place of any with the same name. Or a dict from the name of a tool or
+            toolset that you have declared to a tool object, a `function(call)`, or `None` for a
+            tool that is answered elsewhere. They run one by one, in your thread.
+
+    Keyword Args:
+        defer: `defer(call)` is true for a call that must wait for `Conversation.approve`.
+        eager: `eager(call)` is true for a call that does no harm if it runs for nothing. It starts
+            in a thread of its own as soon as its input is complete. Its progress and result wait
+            until the call is ready, and are discarded if the call is dropped. A deferred call or
+            a toolset's never starts early.
+        edit_request: Gets a copy of each request before it is sent, and edits it or returns
+            another. The result is not checked, and does not change the conversation.
+        max_responses: How many whole responses the run may take. The default is 100.
+        max_retries: How often one request is sent again after a passing failure. The default is 2.
+        progress_timeout: How many seconds a response may send nothing but pings. The default is
+            900, and `None` is no limit. It replaces the default timeouts of httpx and aiohttp,
+            which would cut off a long answer, but not a shorter one that you have set.
+        fields: As for `Parser`, and so are `strict` and `limits`. If you pass a `Conversation`,
+            give these to it instead.
+
+    Raises:
+        BusyError: On entering, if another run has the conversation.
+        ValueError: On entering, if `Conversation` refuses the request, or if the run could only
+            wait for a decision.
+        TypeError: On entering, for an async client or tool, or an unknown option.
+
+    Example::
+
+        with sp.run(client, request, tools) as turn:
+            for event in turn:
+                print(event)
     """
     host = _ThreadHost()
     driver = Driver(host, client, request, tools, options)
