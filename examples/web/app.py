@@ -81,10 +81,19 @@ if __name__ == "__main__":
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     options.add_argument("--model", help="call the real API with this model")
-    options.add_argument("--port", type=int, default=8000)
-    options.add_argument("--store", default=":memory:", help="an SQLite file or a redis:// URL")
+    options.add_argument("--port", type=int, default=8000, help="8000 by default")
+    options.add_argument(
+        "--store",
+        default=":memory:",
+        help="an SQLite file or a redis:// URL; without it, chats last until the app ends",
+    )
     options.add_argument("--ask", action="store_true", help="ask before a tool runs")
-    options.add_argument("--speed", type=float, default=1, help="of the demo; 0 is at once")
+    options.add_argument(
+        "--speed",
+        type=float,
+        default=1,
+        help="how fast the demo plays: 1 by default, and 0 for at once",
+    )
     arguments = options.parse_args()
     try:
         app = make_app(arguments.model, arguments.store, arguments.ask, arguments.speed)
