@@ -19,6 +19,8 @@ REQUEST = {
         {"name": name, "input_schema": {"type": "object"}} for name in ("lookup", "pay", "locate")
     ],
 }
+on_one_store = pytest.mark.parametrize("store", [":memory:"])
+"""For a test of `start_chat` to which the store makes no difference."""
 
 
 def user_in_header(request):

@@ -11,6 +11,7 @@ from streamparse.chat._body import Trimmer
 from .. import wire as w
 from .browser import Browser, file, said, text_of
 from .replies import HELLO, asked
+from .serving import on_one_store
 
 
 def trimmed(body, limit, seed):
@@ -47,7 +48,7 @@ def test_what_is_used_must_fit(body):
     assert refusal.value.status == 413
 
 
-@pytest.mark.parametrize("store", [":memory:"])
+@on_one_store
 def test_a_chat_goes_on_after_a_file_that_was_too_large(start_chat, upstream):
     ann, upstream.replies = Browser(start_chat()), [HELLO]
     large = said("Look", parts=[file("image/png", bytes(25 * 2**20))])

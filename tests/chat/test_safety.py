@@ -12,6 +12,7 @@ from .. import wire as w
 from ..loopback import Reply, refusal
 from .browser import Browser, decision, file, said, text_of
 from .replies import HELLO, OPENING, REST, calling
+from .serving import on_one_store
 
 JSON = {"content-type": "application/json"}
 
@@ -21,6 +22,7 @@ def ann(start_chat):
     return Browser(start_chat())
 
 
+@on_one_store
 def test_nobody_gets_in_without_an_id(ann):
     routes = [
         "POST ",
@@ -71,6 +73,7 @@ def test_an_approval_cannot_change_the_input(start_chat, upstream):
     assert inputs == [{"n": 1}]
 
 
+@on_one_store
 def test_another_sites_form_cannot_post(ann, upstream):
     body = json.dumps({"id": "c1", "messages": [said("One")]})
     for path in "", "/ag-ui", "/c1/stop":
@@ -88,6 +91,7 @@ def with_parts(*parts):
     return {"id": "c1", "messages": [{"id": "u1", "role": "user", "parts": parts}]}
 
 
+@on_one_store
 def test_a_malformed_body_gets_a_400(ann, upstream):
     bodies = [
         *([], {}, {"id": "c1", "messages": []}, {"id": 1, "messages": [said("a")]}),
@@ -104,6 +108,7 @@ def test_a_malformed_body_gets_a_400(ann, upstream):
     assert (upstream.requests, ann.history()) == ([], [])
 
 
+@on_one_store
 def test_the_server_fetches_no_url(ann, upstream):
     for media_type in "image/png", "text/plain":
         for url in upstream.url, "file:///etc/hostname":
@@ -112,6 +117,7 @@ def test_the_server_fetches_no_url(ann, upstream):
     assert not upstream.connections
 
 
+@on_one_store
 def test_a_body_over_the_limit_is_refused_unread(ann):
     address = urlsplit(ann.url)
     with socket.create_connection((address.hostname, address.port), 20) as connection:

@@ -12,7 +12,7 @@ from .. import wire as w
 from ..loopback import HANG, Reply, refusal
 from .browser import Browser, decision, file, said, states, text_of, texts
 from .replies import HELLO, OPENING, REST, asked, calling
-from .serving import REQUEST, until
+from .serving import REQUEST, on_one_store, until
 
 
 @pytest.fixture
@@ -186,6 +186,7 @@ def test_an_approval_that_comes_too_late(how, ann, upstream, ran):
         )
 
 
+@on_one_store
 def test_files(ann, upstream):
     files = [
         file("image/png", b"png"),
@@ -217,6 +218,7 @@ def test_a_file_that_the_api_refuses_does_not_spoil_the_chat(ann, upstream):
     assert (len(upstream.requests), "cG5n" in str(upstream.requests[-1])) == (4, True)
 
 
+@on_one_store
 def test_nor_does_a_result(start_chat, upstream):
     ann = Browser(start_chat(tools={"lookup": lambda call: "x" * 30_000}))
     upstream.replies = [calling("lookup"), refusal(400, "invalid_request_error"), HELLO]
@@ -285,6 +287,7 @@ def test_a_failure_keeps_its_text_and_one_with_none_may_be_sent_again(ann, upstr
     assert asked(upstream) == texts(ann.history())[:-1] == ["One", "Hel", "Two"]
 
 
+@on_one_store
 def test_an_idle_stream_is_kept_alive(ann, upstream, monkeypatch):
     monkeypatch.setattr(_viewer, "KEEP_ALIVE_SECONDS", 0.01)
     upstream.replies = [Reply([OPENING, HANG])]
@@ -292,6 +295,7 @@ def test_an_idle_stream_is_kept_alive(ann, upstream, monkeypatch):
     ann.stop()
 
 
+@on_one_store
 def test_a_viewer_that_does_not_read_holds_nothing_up(ann, upstream):
     deltas = [w.frame(w.delta(0, "text_delta", text="x" * 4000))] * 5000
     upstream.replies = [Reply([OPENING, *deltas, REST])]
