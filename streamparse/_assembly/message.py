@@ -18,7 +18,7 @@ from .._model.events import (
 )
 from .._model.message import Message, message_from_wire
 from .._model.stops import meaning_of
-from .._model.wire import PIECE_KEYS, JSONObject, nested_text
+from .._model.wire import CALL_TYPES, PIECE_KEYS, JSONObject, nested_text
 from .blocks import BUILDERS, FIELD_BUILDERS, NO_BLOCK, Builder, CallBuilder, WireIndex
 from .calls import CallTable
 from .message_calls import MessageCalls
@@ -26,7 +26,6 @@ from .options import Options
 from .usage import merge_usage
 
 _PROSE_TYPES: Final = ("text", "thinking")
-_CALL_TYPES: Final = ("tool_use", "server_tool_use", "mcp_tool_use")
 _JOINED = "blocks are missing or out of order, and came before message_start: joined in the middle"
 
 
@@ -204,7 +203,7 @@ class MessageBuilder(Copyable):
         if key in self._open and calls.is_repeat_of(self._open[key], wire):
             out.append(self._options.notice("repeated_start", f"block {key!r} started twice"))
             return False
-        if block_type in _CALL_TYPES and not _is_usable_call(wire):
+        if block_type in CALL_TYPES and not _is_usable_call(wire):
             self._skip_call(key, wire, out)
             return False
         return True

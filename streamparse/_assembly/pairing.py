@@ -54,7 +54,10 @@ class Pairing(Copyable):
         if not self._calls.is_tentative(call.id):
             return
         if call.raw_input is None:
+            is_news = call != self._calls.get(call.id)
             self._calls.open(call)
+            if is_news and call.kind != "client":  # it was ready with less than its input
+                out.append(CallReady(call))
         else:
             self._calls.close(call.id)
             self.call_ends(call, cut, out)

@@ -22,9 +22,12 @@ _STOPS: dict[str | None, Stop] = {
     "compaction": Stop(continues=True),
     "refusal": Stop(cuts=True, discards=True),
     "schema_enforcement_failed": Stop(cuts=True, discards=True),
+    "max_tokens": Stop(cuts=True),
+    "server_timeout": Stop(cuts=True),
+    "model_context_window_exceeded": Stop(cuts=True),
 }
-# `max_tokens`, `server_timeout`, `model_context_window_exceeded`, none, and any that is new.
-_ANY_OTHER = Stop(cuts=True)
+_ANY_OTHER = Stop(cuts=True)  # none, or one that is new
+STOP_REASONS = frozenset(filter(None, _STOPS))
 
 
 def meaning_of(stop_reason: str | None) -> Stop:

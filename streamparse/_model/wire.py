@@ -11,6 +11,7 @@ CallKind: TypeAlias = Literal["client", "server", "mcp"]
 T = TypeVar("T")
 
 THINKING_TYPES = ("thinking", "redacted_thinking")
+CALL_TYPES = ("tool_use", "server_tool_use", "mcp_tool_use")  # today's: see also `call_kind`
 # The deltas that append, and the key that holds their piece.
 PIECE_KEYS = {
     "text_delta": "text",

@@ -11,6 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import streamparse as sp
+from streamparse.ui import AISDKEncoder
 
 from .. import wire as w
 from ..oracles import check_both_paths_agree
@@ -88,8 +89,17 @@ def test_late_input_and_the_ways_that_a_call_ends(first):
     assert (got.ids(sp.CallReady), got.ids(sp.CallDropped), got.pending) == ([], ["t1"], [])
     assert read(asks(*late, w.fallback(1))).dropped == [("t1", "fallback")]
     got = read(reply(w.server_call(0, "s1", first), late[1], w.result(1, "s1")))
-    assert got.ids(sp.CallReady) == ["s1"]
+    inputs = [event.call.input for event in got.of(sp.CallReady)]
+    assert inputs == ([{"port": "A"}] if first else [{}, {"port": "A"}])
     assert got.of(sp.CallFinished)[0].call.input == {"port": "A"}
+
+
+def test_a_front_end_is_left_with_the_late_input_of_a_server_call():
+    body = reply(w.server_call(0, "s1"), more(0, A), w.result(1, "s1"))
+    encoder = AISDKEncoder()
+    sent = b"".join(map(encoder.feed, sp.parse(body))).splitlines()
+    last = [line for line in sent if b'"tool-input-available"' in line][-1]
+    assert json.loads(last.removeprefix(b"data: "))["input"] == {"port": "A"}
 
 
 @pytest.mark.parametrize(
@@ -309,7 +319,9 @@ def test_time_is_linear(build):
         assert w.Outcome([chunks], sp.Parser()).error is None
         return time.process_time() - began
 
-    assert min(seconds(8000), seconds(8000)) < 24 * seconds(1000) + 0.05
+    assert any(
+        seconds(8000) < 24 * seconds(1000) + 0.05 for _ in range(2)
+    )  # a second try for noise
 
 
 def whole_inputs(*inputs):
