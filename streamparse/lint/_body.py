@@ -70,11 +70,11 @@ class BodyCheck:
         self._opening = b""
         self._events = 0
         self._runs_on = self._lacks_names = False
-        self._is_over = False
+        self.is_over = False
         """Nothing more is read after an error event, or past a limit."""
 
     def feed(self, chunk: bytes) -> None:
-        if self._is_over:
+        if self.is_over:
             return
         if self._bedrock:
             self._read_bedrock(self._bedrock, chunk)
@@ -84,23 +84,23 @@ class BodyCheck:
             return
         self._held += chunk
         if len(self._held) > MOST_HELD:
-            self._give_up(f"the body is larger than {MOST_HELD:,} bytes")
+            self.give_up(f"the body is larger than {MOST_HELD:,} bytes")
         elif not self._is_document and len(self._held) >= _SNIFF_SIZE:
             self._sniff()
 
     def is_spliced(self) -> bool:
         """Another message begins here. If this one is not whole, that is its finding."""
         self._sniff()
-        if self._is_over or not self._message.is_inside_message:
+        if self.is_over or not self._message.is_inside_message:
             return False
-        self._tally.event, self._is_over = self._events + 1, True
+        self._tally.event, self.is_over = self._events + 1, True
         detail = "a new message began before this one was whole, as when a retry is spliced in"
         self._tally.add("second_message", detail)
         return True
 
     def end(self, ending: Ending, broken_by: Exception | None = None) -> None:
         self._sniff()
-        if self._is_over:
+        if self.is_over:
             pass
         elif self._held is not None:
             self._read_document(bytes(self._held), was_left=ending in ("closed", "unknown"))
@@ -109,7 +109,7 @@ class BodyCheck:
         self._tally.response = self._tally.event = None
 
     def _sniff(self) -> None:
-        if self._held is None or self._is_over:
+        if self._held is None or self.is_over:
             return
         start = bytes(self._held)
         self._is_document |= start.removeprefix(BOM_UTF8).lstrip().startswith((b"{", b"["))
@@ -154,16 +154,16 @@ class BodyCheck:
             self._read_error(error.to_body(), b"")
         except StreamError as error:
             self._tally.add("not_a_stream", str(error))
-            self._is_over = True
+            self.is_over = True
 
     def _read_lines(self, chunk: bytes) -> None:
         self._read_frames(self._lines.feed(self._framer.normalize(chunk)))
         if self._lines.is_too_large:
-            self._give_up(str(event_too_large(_LIMITS)))
+            self.give_up(str(event_too_large(_LIMITS)))
 
     def _read_frames(self, frames: list[bytes]) -> None:
         for frame in frames:
-            if self._is_over:
+            if self.is_over:
                 return
             if frame == RUNS_ON:
                 self._tally.event, self._runs_on = self._events + 1, True
@@ -175,7 +175,7 @@ class BodyCheck:
         self._read_frames(self._lines.end_line())
         was_left = ending in ("closed", "unknown")
         rest = self._lines.held.strip(b"\n")
-        if self._is_over:
+        if self.is_over:
             return
         if rest and non_events.is_cut_frame(rest):
             self._message.read_other(rest)
@@ -183,7 +183,7 @@ class BodyCheck:
             matters = self._read_frame(rest + b"\n\n") in ("message_stop", "error")
             if matters and not was_left and self._setting.is_framed and not self._runs_on:
                 self._tell_open_end()
-        if self._is_over:
+        if self.is_over:
             return
         self._tally.event = None
         if ending == "broken":
@@ -272,7 +272,7 @@ class BodyCheck:
             self._tally.add("stray_text" if is_spare else "bare_json", "bare JSON came:", frame)
             self._message.has_failed |= not is_spare  # clients do not see what the parser took
         elif why == _TOO_DEEP:
-            self._give_up(f"an event is {why}")
+            self.give_up(f"an event is {why}")
         elif is_read or self._message.has_failed > had_failed:
             self._tally.add("bad_json", f"an event's data is {why}:", data or frame)
         elif _NEEDED_TYPE.search(frame):
@@ -282,7 +282,7 @@ class BodyCheck:
                 self._tally.add(code, "the stream holds", frame)
 
     def _read_error(self, error: Any, body: bytes, status: int | None = None) -> None:
-        self._is_over = True
+        self.is_over = True
         said = [nested_text(error, "error", name) for name in ("type", "message")]
         if nested(error, "type") == "error" and None not in said:
             self._tally.add("api_error", f"the server said {APIError.from_body(error, status)}")
@@ -296,9 +296,9 @@ class BodyCheck:
         except UnicodeDecodeError as error:
             self._tally.add("bad_utf8", f"the byte {frame[error.start]:#x} is not UTF-8 here")
 
-    def _give_up(self, why: str) -> None:
+    def give_up(self, why: str) -> None:
         self._tally.add("too_large", why)
-        self._is_over = True
+        self.is_over = True
 
 
 def _decoded(data: bytes) -> tuple[Any, str]:

@@ -5,14 +5,13 @@ from typing import Any
 
 from .._decoding import strict_json
 from .._model.errors import LimitError
-from .._model.wire import JSONObject, nested_text
+from .._model.stops import STOP_REASONS
+from .._model.wire import PIECE_KEYS, JSONObject, nested_text
 from ._findings import Tally
 
 PAYLOADS: dict[str, tuple[str, type]] = {
-    "text_delta": ("text", str),
-    "thinking_delta": ("thinking", str),
+    **{delta_type: (key, str) for delta_type, key in PIECE_KEYS.items()},
     "signature_delta": ("signature", str),
-    "input_json_delta": ("partial_json", str),
     "citations_delta": ("citation", dict),
 }
 _BLOCK_EVENTS = ("content_block_start", "content_block_delta", "content_block_stop")
@@ -20,10 +19,6 @@ _RESULT = re.compile(r"(web_search|web_fetch|\w*code_execution|tool_search|advis
 _CONTENTS = {"text": "text", "thinking": "thinking", "redacted_thinking": "data"}
 _CACHE_COUNTS = ("cache_creation_input_tokens", "cache_read_input_tokens")
 _KINDS = {str: "a string", int: "a whole number", dict: "an object", list: "a list"}
-_STOP_REASONS = {
-    *("end_turn", "stop_sequence", "tool_use", "pause_turn", "max_tokens", "server_timeout"),
-    *("compaction", "refusal", "model_context_window_exceeded", "schema_enforcement_failed"),
-}
 _FOREIGN_STOP_REASONS = {
     *("stop", "length", "tool_calls", "tool_call", "function_call", "content_filter", "error"),
     *("eos", "eos_token", "abort", "complete", "completed", "incomplete", "max_output_tokens"),
@@ -115,7 +110,7 @@ class Fields:
         reason = holder.get("stop_reason")
         if holder.get("stop_sequence") is not None or reason == "stop_sequence":
             self._has(holder, f"{path}.stop_sequence", str, "odd_field")
-        if reason in (None, "") or (isinstance(reason, str) and reason in _STOP_REASONS):
+        if reason in (None, "") or (isinstance(reason, str) and reason in STOP_REASONS):
             return
         if is_replaced and not self._has(holder, f"{path}.stop_reason", str, "odd_field"):
             return

@@ -21,7 +21,8 @@ class Finding(Struct, kw_only=True):
     code: str
     """The rule's stable name, such as `missing_event_line`."""
     severity: Severity
-    """An `error` breaks an official SDK or loses content. A `note` is no mistake."""
+    """An `error` breaks an official SDK or loses content. Both SDKs survive a `warning`. A `note`
+    is no mistake, but says that something was not checked."""
     file: str | None
     """The path, if the source was one."""
     response: int | None
@@ -29,7 +30,8 @@ class Finding(Struct, kw_only=True):
     event: int | None
     """The event's place in its response, from 1. None if the finding is about the response."""
     detail: str
-    """What was found. It is safe to print, and has no credentials."""
+    """What was found, with control characters escaped and credentials blanked. The wording may
+    change."""
     expected: str
     """What the API sends there."""
     effect: str

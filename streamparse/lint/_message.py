@@ -1,11 +1,15 @@
 """One response's events, fed to a parser one at a time, so that each notice has its place."""
 
+from contextlib import suppress
+from itertools import pairwise
 from typing import Any
 
 from .._assembly.parser import Parser
 from .._decoding import strict_json
+from .._decoding.partial_json import PartialJSON
 from .._decoding.sse import frame_of
-from .._model.errors import StreamError
+from .._model.blocks import Block, ToolCall
+from .._model.errors import JSONError, StreamError
 from .._model.events import BlockDone, CallDropped, Event, Failed, MessageDone, Notice
 from .._model.stops import meaning_of
 from .._model.wire import JSONObject
@@ -36,6 +40,7 @@ class MessageCheck:
         self._view = SDKView(tally)
         self._has_stray_input = False
         self._last_done = 0
+        self._cut_ids: set[str] = set()
         self._explained: set[str] = set()
 
     @property
@@ -115,13 +120,32 @@ class MessageCheck:
         elif isinstance(parsed, BlockDone):
             self._last_done = parsed.index
         elif isinstance(parsed, CallDropped):
-            if parsed.reason == "invalid" and "bad_input" not in self._explained:
-                raw = (parsed.call.raw_input or "").encode()
-                self._tally.add("bad_input", "a call's input is no JSON object:", raw)
+            if parsed.reason == "invalid":
+                self._tell_bad_input(parsed.call, "is no JSON object")
+            elif parsed.reason == "cut":
+                self._cut_ids.add(parsed.call.id)
         elif isinstance(parsed, MessageDone):
+            self._check_cut_calls(parsed.message.content)
             self.is_whole, place = True, self._tally.event
             self._view.end(meaning_of(parsed.message.stop_reason).cuts)
             self._tally.event = place
+
+    def _check_cut_calls(self, blocks: tuple[Block, ...]) -> None:
+        """The API cuts an input only where a model stops writing: at the end, or at a fallback."""
+        for block, following in pairwise([*blocks, None]):
+            if isinstance(block, ToolCall) and block.raw_input and block.id in self._cut_ids:
+                reader = PartialJSON()
+                reader.feed(block.raw_input)
+                with suppress(JSONError):
+                    reader.finish()
+                if reader.error and not reader.error.unfinished:
+                    self._tell_bad_input(block, "is no JSON object")
+                elif reader.error and following and following.type != "fallback":
+                    self._tell_bad_input(block, "ends early, though another block follows")
+
+    def _tell_bad_input(self, call: ToolCall, why: str) -> None:
+        if "bad_input" not in self._explained:
+            self._tally.add("bad_input", f"a call's input {why}:", (call.raw_input or "").encode())
 
     def _code(self, notice: Notice, kind: str, event: JSONObject) -> str | None:
         """The rule for a notice. What some do to the SDKs depends on where they come."""

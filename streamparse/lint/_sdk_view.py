@@ -7,17 +7,16 @@ from typing import Any
 
 from msgspec import Struct
 
-from .._model.wire import JSONObject, nested, nested_text, objects_in
+from .._model.wire import CALL_TYPES, JSONObject, nested, nested_text, objects_in
 from ._fields import PAYLOADS, has_half_pair
 from ._findings import Tally
 
-_CALL_TYPES = ("tool_use", "server_tool_use", "mcp_tool_use")
 _DELTAS = {
     "text": ("text_delta", "citations_delta"),
     "thinking": ("thinking_delta", "signature_delta"),
     "redacted_thinking": (),
     "compaction": ("compaction_delta",),
-    **dict.fromkeys(_CALL_TYPES, ("input_json_delta",)),
+    **dict.fromkeys(CALL_TYPES, ("input_json_delta",)),
 }
 
 
@@ -80,7 +79,7 @@ class SDKView:
             self._tally.event = block.event
             if block.type == "thinking" and not block.is_signed:
                 self._tally.add("unsigned_thinking", "a thinking block has no signature")
-            elif block.type in _CALL_TYPES:
+            elif block.type in CALL_TYPES:
                 self._check_input(block)
 
     def check_stop_reason(self) -> None:

@@ -1,15 +1,19 @@
 """`lint` and `alint`: whatever a test has in hand, to findings."""
 
 import os
-from collections.abc import AsyncIterable, Iterable, Iterator
+from collections.abc import AsyncIterable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from itertools import accumulate, chain
 from typing import Any
 
 from .._decoding import strict_json
+from .._model.errors import LimitError, ProtocolError
+from .._model.limits import Limits
 from .._model.secrets import Secrets
 from .._transport import faults
 from .._transport.aiohttp_source import is_aiohttp_response
-from .._transport.httpx_source import httpx_response_in
+from .._transport.httpx_source import HttpxSource, httpx_response_in
+from .._transport.inflater import inflating
 from .._transport.plain_source import PlainSource
 from .._transport.source import secrets_of
 from ..recording._items import Head
@@ -18,16 +22,33 @@ from ._body import BodyCheck
 from ._files import check_file, setting_of
 from ._findings import Finding, Tally
 
+_LIMITS = Limits()
+
 
 def lint(source: Any) -> list[Finding]:
-    """Where the responses in `source` depart from the protocol, errors first. Clean gives `[]`.
+    """List where a server's responses depart from the protocol, with the errors first.
 
-    `source` is an HTTP response (of httpx, a test client, requests, urllib or the SDK), a path, a
-    binary file, bytes, text, a decoded message, or an iterable of chunks or of decoded events.
-    Bad content never raises. Closing the source is up to the caller.
+    A clean stream gives `[]`. Bad content never raises. A mistake that repeats is listed once, with
+    a count. To allow warnings, filter the list by `Finding.severity`.
+
+    Args:
+        source: Any of these. You still own it, and must close it.
+
+            - A response of httpx, Starlette's test client, requests, urllib or the SDK. Its status
+              and content type are checked too.
+            - A path or an open file, in any format that `streamparse.recording.load` reads.
+            - Bytes, text or a decoded message.
+            - An iterable of chunks or of decoded events, such as your handler's generator.
+
+    Example::
+
+        findings = lint(httpx.post(url, json=request))
+        assert not findings, "\\n".join(map(str, findings))
     """
     if (response := httpx_response_in(source)) is not None:
-        return _lint_response(response, response.iter_bytes())
+        codings = HttpxSource(response).codings
+        chunks = response.iter_raw() if codings else response.iter_bytes()
+        return _lint_response(response, chunks, codings)
     if is_aiohttp_response(source):
         raise TypeError("an async source must be read with alint")
     if _status_of(source):
@@ -42,23 +63,26 @@ def lint(source: Any) -> list[Finding]:
 
 
 async def alint(source: Any) -> list[Finding]:
-    """`lint` that also takes async responses, of httpx and aiohttp, and async iterables."""
-    response = httpx_response_in(source)
+    """Like `lint`, but it also takes async responses of httpx and aiohttp, and async iterables."""
+    response, codings = httpx_response_in(source), list[str]()
     if response is not None and isinstance(response.stream, AsyncIterable):
-        chunks = response.aiter_bytes()
+        codings += HttpxSource(response).codings
+        chunks = response.aiter_raw() if codings else response.aiter_bytes()
     elif is_aiohttp_response(source):
         response, chunks = source, _aiohttp_body(source)
     elif isinstance(source, AsyncIterable):
         return lint([chunk async for chunk in source])
     else:
         return lint(source)
-    received, failure = [], None
+    received, size, failure = [], 0, None
     try:
         async for chunk in chunks:
             received.append(chunk)
+            if (size := size + len(chunk)) > _LIMITS.message_bytes:
+                raise LimitError(f"the body is larger than {_LIMITS.message_bytes:,} bytes")
     except Exception as error:
         failure = error
-    return _lint_response(response, _replayed(received, failure))
+    return _lint_response(response, _replayed(received, failure), codings)
 
 
 def is_on_disk(file: Any) -> bool:
@@ -97,7 +121,12 @@ def _as_bytes(piece: Any) -> bytes:
     return strict_json.encode(piece) + b"\n"
 
 
-def _lint_response(response: Any, chunks: Iterable[bytes]) -> list[Finding]:
+def _lint_response(
+    response: Any, chunks: Iterable[bytes], codings: Sequence[str] = ()
+) -> list[Finding]:
+    if codings:  # the client undoes them, since it is the client that must be able to
+        raw = _unless_a_bomb(chunks, codings)
+        chunks = type(response)(200, headers=response.headers, content=raw).iter_bytes()
     request, secrets = _request_of(response)
     headers = {"content-type": response.headers.get("content-type", "")}
     head = Head(status_code=_status_of(response) or 200, headers=headers, request=request)
@@ -106,6 +135,10 @@ def _lint_response(response: Any, chunks: Iterable[bytes]) -> list[Finding]:
     try:
         for chunk in chunks:
             body.feed(chunk)
+            if body.is_over:
+                break
+    except LimitError as error:
+        body.give_up(str(error))
     except Exception as error:
         if bug := faults.bug_in(error):
             raise bug from None
@@ -113,6 +146,16 @@ def _lint_response(response: Any, chunks: Iterable[bytes]) -> list[Finding]:
     else:
         body.end(getattr(response, "ending", "complete"))
     return tally.findings
+
+
+def _unless_a_bomb(chunks: Iterable[bytes], codings: Sequence[str]) -> Iterator[bytes]:
+    """Small pieces, none of which is too much for a client to inflate at once."""
+    inflate = inflating(codings)
+    for piece in chain.from_iterable(PlainSource(chunk).chunks() for chunk in chunks):
+        with suppress(ProtocolError):
+            if any(size > _LIMITS.event_bytes for size in accumulate(map(len, inflate(piece)))):
+                raise LimitError(f"a chunk inflates to over {_LIMITS.event_bytes:,} bytes")
+        yield piece
 
 
 def _request_of(response: Any) -> tuple[Any, Secrets]:
@@ -129,7 +172,10 @@ def _request_of(response: Any) -> tuple[Any, Secrets]:
 
 
 async def _aiohttp_body(response: Any) -> AsyncIterable[bytes]:
-    yield await response.read()  # it works on a response that the test has read, too
+    if response.content.at_eof():  # the test has read it
+        yield await response.read()
+    async for chunk in response.content.iter_any():
+        yield chunk
 
 
 def _replayed(chunks: list[bytes], failure: Exception | None) -> Iterator[bytes]:

@@ -90,6 +90,16 @@ def two_calls(second_id):
     return insert(END, w.call(3, second_id, '{"city":"Rome"}'))
 
 
+def at_max_tokens(*parts):
+    """The stream, and what was meant: the same with the first call whole."""
+    later = [event for event in w.flat(*parts) if event["index"] > 2]
+    return tuple(
+        w.sse(EVENTS[:CALL_START], *p, w.end("max_tokens")) for p in (parts, (CALL, later))
+    )
+
+
+CUT_CALL = CALL[:-2]
+ROME = w.call(3, "toolu_2", '{"city":"Rome"}')
 OSLO = {"city": "Oslo"}
 OPENAI = named("", {"choices": [{"delta": {"content": "Hi"}}]}) + named("", b"[DONE]")
 LATE_USAGE = {"type": "message_delta", "delta": {}, "usage": {"output_tokens": 8}}
@@ -237,6 +247,10 @@ _TABLE = {
     "bad_input": {
         "single quotes": with_input("{'city': 'Oslo'}"),
         "an unfinished input": with_input('{"city": "Os'),
+        "a cut call before another": at_max_tokens(CUT_CALL, w.stop(2), ROME),
+        "a cut call with no stop before another": at_max_tokens(CUT_CALL, ROME),
+        "a cut call before text": at_max_tokens(CUT_CALL, w.stop(2), w.text(3, "So")),
+        "a last call that is cut and no JSON": at_max_tokens(w.call(2, "toolu_1", "{'ci")[:-1]),
         "a list": with_input('["Oslo"]'),
         "{} and then the input": with_input("{}", json.dumps(OSLO)),
         "all so far in each fragment": with_input('{"city":', json.dumps(OSLO)),

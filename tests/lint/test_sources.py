@@ -19,7 +19,7 @@ from streamparse import recording
 from streamparse.lint import alint, lint
 from streamparse.lint._rules import RULES
 
-from .. import bedrock
+from .. import bedrock, loopback
 from .. import wire as w
 from ..paths import ROOT
 from ..processes import json_lines, serving, streamparse
@@ -27,7 +27,7 @@ from ..recording.test_loader import lines, log, streamed
 from .mistakes import END, EVENTS, GOOD, MISTAKES, TEXT_DELTA, WHOLE, edit, named, swap
 from .sdks import REQUEST, Reply, client_for
 
-DOCS = ROOT / "docs" / "lint.md"
+DOCS = ROOT / "docs/reference/lint-codes.md"
 BOM = b"\xef\xbb\xbf"
 NO_USAGE = [*EVENTS[:END], {"type": "message_delta", "delta": {"stop_reason": "tool_use"}}, w.STOP]
 KEY = "sk-ant-api03-" + "k3Y" * 20
@@ -156,6 +156,25 @@ def test_a_body_that_cannot_be_read_names_the_cause():
     response = httpx.Response(200, headers={"content-encoding": "gzip"}, content=iter([GOOD]))
     found = lint(response)[0]
     assert found.severity == "error" and "DecodingError" in found.detail
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize("anyio_backend", ["asyncio"])
+async def test_a_compressed_body_is_checked_and_a_bomb_is_not_inflated(server):
+    bomb = gzip.compress(gzip.compress(bytes(2**20)) * 300)
+    bodies = [gzip.compress(gzip.compress(w.sse(NO_USAGE))), bomb]
+    headers = {"content-encoding": "gzip, gzip"}
+    server.replies = [loopback.Reply([body], headers=headers) for body in bodies for _ in "ab"]
+    tracemalloc.start()
+    async with httpx.AsyncClient() as client:
+        for code in "bad_usage", "too_large":
+            with httpx.stream("POST", server.url) as response:
+                assert codes(response) == [code]
+            async with client.stream("POST", server.url) as response:
+                assert [finding.code for finding in await alint(response)] == [code]
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 32 * 2**20
 
 
 def test_only_bytes_with_no_headers_are_taken_for_a_trimmed_file():

@@ -16,5 +16,5 @@ def test_only_the_hand_damaged_recordings_have_mistakes():
     assert len(paths) > 100
     assert found == {
         ("vercel-duplicate-message-start", "repeated_start"),
-        ("vercel-spliced-message-start", "cut"),
+        ("vercel-spliced-message-start", "second_message"),
     }
