@@ -4,12 +4,14 @@ With `--benchmark-disable`, the first case of each benchmark runs once, and no t
 """
 
 import compileall
+from functools import partial
 from statistics import median
+from time import perf_counter
 
 import pytest
 
 import streamparse
-from streamparse.bench._measuring import interleaved, ratio
+from streamparse.bench._measuring import collect_garbage, in_turns, ratio
 from streamparse.bench._race import machine
 
 LINES = []
@@ -47,6 +49,14 @@ def figure(request, benchmark):
     assert benchmark.disabled or not misses, f"missed: {misses}"
 
 
+def seconds_of(job, repeats):
+    collect_garbage()
+    began = perf_counter()
+    for _ in range(repeats):
+        job()
+    return (perf_counter() - began) / repeats
+
+
 @pytest.fixture
 def race(benchmark, figure):
     """Time our job and its peers in interleaved rounds. A peer is a job and how many times as
@@ -55,7 +65,11 @@ def race(benchmark, figure):
     def run(ours, peers, events=0, rounds=11):
         benchmark.pedantic(ours, rounds=5, warmup_rounds=1)
         jobs = {"ours": ours} | {name: job for name, (job, _) in peers.items()}
-        times = interleaved(jobs, 1 if benchmark.disabled else rounds, 0.05)
+        times = in_turns(
+            {name: partial(seconds_of, job) for name, job in jobs.items()},
+            1 if benchmark.disabled else rounds,
+            0.05,
+        )
         if events:
             figure("ours, per event", median(times["ours"]) / events * 1e9, "ns")
         for name, (_, target) in peers.items():

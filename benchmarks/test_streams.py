@@ -9,15 +9,26 @@ import orjson
 import pytest
 
 from streamparse import bench
-from streamparse.bench._checking import fault, first_difference
+from streamparse.bench._checking import score
 from streamparse.bench._contestants import by_hand, response_of, with_streamparse
-from streamparse.bench._measuring import reading
+from streamparse.bench._function import FunctionRunner
+from streamparse.bench._measuring import ignore
+from streamparse.bench._runner import TIMEOUT
 from streamparse.bench._workloads import DIALECTS, TIMED_CHUNKINGS, by_event, by_size, generated
+from tests.bench.differences import first_difference
 from tests.paths import RECORDINGS
 
 from .inputs import IS_COMPILED, LONG
 
 JSON, ORJSON, SDK, SPLIT = "httpx-sse + json", "httpx-sse + orjson", "anthropic", "split + orjson"
+
+
+def reading(contestant, responses):
+    def read():
+        for chunks in responses:
+            contestant(chunks, ignore)
+
+    return read
 
 
 def with_a_bare_split(chunks, on_event):
@@ -76,7 +87,7 @@ def test_recordings(against, chunking):
 @chunkings
 @pytest.mark.parametrize("workload", bench.synthetic(), ids=lambda workload: workload.name)
 def test_workload(against, workload, chunking):
-    assert fault(CONTESTANTS["streamparse"], workload) is None
+    assert score(FunctionRunner(CONTESTANTS["streamparse"], TIMEOUT), workload).failure is None
     against(workload.bodies, TIMED_CHUNKINGS[chunking], {ORJSON: 1, SPLIT: None})
 
 

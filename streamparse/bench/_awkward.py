@@ -18,7 +18,7 @@ Rule = Literal["content", "fields", "right or refused", "cut", "error"]
 class Case(Struct, frozen=True):
     body: bytes
     rule: Rule
-    """What earns the point. docs/howto/bench.md says what each means."""
+    """What earns the point. docs/reference/bench-scoring.md says what each means."""
     message: JSONObject | None = None
 
 

@@ -4,11 +4,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from .._model.wire import JSONObject
-from ._contestants import Contestant
-from ._function import FunctionRunner
 from ._liveness import Watch
 from ._report import RIGHT, Mark, Score
-from ._runner import TIMEOUT, Breakdown, Refusal, Runner
+from ._runner import Breakdown, Refusal, Runner
 from ._workloads import CHECKED_CHUNKINGS, Workload
 
 Path = tuple[str | int, ...]
@@ -52,11 +50,6 @@ def score(runner: Runner, workload: Workload) -> Score:
     )
 
 
-def fault(contestant: Contestant, workload: Workload) -> str | None:
-    """What a plain function gets wrong."""
-    return score(FunctionRunner(contestant, TIMEOUT), workload).failure
-
-
 def no_message(got: Any) -> str | None:
     """What the contestant did in place of returning a message."""
     if isinstance(got, Refusal):
@@ -75,13 +68,6 @@ def content_fault(got: Any, expected: JSONObject) -> str | None:
 def field_fault(got: JSONObject, expected: JSONObject | None) -> str | None:
     """The first of the other fields that has a wrong value."""
     return _first(d for d in _field_differences(got, expected) if not _is_left_out(d[1]))
-
-
-def first_difference(got: Any, expected: Any) -> str | None:
-    """In content or not, and in either's keys."""
-    return _first(_differences(got, expected)) or _first(
-        (path, b, a) for path, a, b in _differences(expected, got)
-    )
 
 
 def _left_out(got: JSONObject, expected: JSONObject | None) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""Running a contestant in another process. docs/howto/bench.md has the protocol."""
+"""Running a contestant in another process. docs/reference/bench-protocol.md says how."""
 
 import json
 import math
@@ -28,7 +28,14 @@ _IMPOSSIBLE_BYTES_PER_SECOND = 1e11
 
 
 class Command(Struct, frozen=True):
-    """A contestant in any language: a program that answers requests on its standard streams."""
+    """A contestant in any language: a program that answers requests on its standard streams.
+
+    :doc:`/reference/bench-protocol` says what it must do.
+
+    Example::
+
+        compare({"mine": Command("node contestant.mjs")}, synthetic())
+    """
 
     line: str
     """The shell command that starts it."""

@@ -10,21 +10,33 @@ import httpx
 from httpx_sse import EventSource
 
 from .._model.events import MessageDone
-from .._model.wire import JSONObject
+from .._model.wire import PIECE_KEYS, JSONObject
 from .._transport.extras import require
 from .._transport.parse import parse
 
 OnEvent: TypeAlias = Callable[[Any], object]
 Contestant: TypeAlias = Callable[[Iterable[bytes], OnEvent], JSONObject]
-"""Takes one response's chunks and a callback for each event, and returns the final message."""
+"""A parser as a function: `my_parser(chunks, on_event)`.
+
+It reads one response's chunks, passes each piece of text to `on_event` as it arrives, and returns
+the final message as a dict in the API's shape. If the stream is cut or has an `error` event, it
+raises. What it prints goes to standard error.
+
+An event may be a string, or any dict, list or object that holds one. That string is the new piece,
+or all of the block's or the message's text so far.
+"""
 AsyncContestant: TypeAlias = Callable[[AsyncIterable[bytes], OnEvent], Awaitable[JSONObject]]
-"""The same as an async function, whose chunks come by `async for`. It runs on asyncio."""
+"""A `Contestant` as an async function, whose chunks come by `async for`. It runs on asyncio."""
 
 _HEADERS = {"content-type": "text/event-stream; charset=utf-8"}
 
 
 def built_in() -> dict[str, Contestant]:
-    """By name. The first is the one that ratios are taken against."""
+    """streamparse, the Python SDK and two hand-written loops, by name, to give to `compare`.
+
+    Raises:
+        ImportError: The `bench` extra is not installed.
+    """
     orjson = require("orjson", "bench", "comparing parsers")
     contestants: dict[str, Contestant] = {
         "streamparse": with_streamparse,
@@ -85,7 +97,7 @@ def by_hand(loads: Callable[[Any], Any], payloads: Iterable[Any], on_event: OnEv
         kind = event["type"]
         if kind == "content_block_delta":
             delta = event["delta"]
-            if key := _PIECE_KEYS.get(delta["type"]):
+            if key := PIECE_KEYS.get(delta["type"]):
                 pieces.append(delta[key])
             else:
                 _merge(message["content"][-1], delta)
@@ -110,13 +122,6 @@ def by_hand(loads: Callable[[Any], Any], payloads: Iterable[Any], on_event: OnEv
     if not is_whole:
         raise EOFError("the stream was cut")
     return message
-
-
-_PIECE_KEYS = {
-    "text_delta": "text",
-    "thinking_delta": "thinking",
-    "input_json_delta": "partial_json",
-}
 
 
 def _merge(block: JSONObject, delta: JSONObject) -> None:

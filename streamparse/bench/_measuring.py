@@ -4,13 +4,10 @@ import gc
 import tracemalloc
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial
 from statistics import median
 from time import perf_counter
 
 from msgspec import Struct
-
-from ._contestants import Contestant
 
 Job = Callable[[], object]
 Timer = Callable[[int], float]
@@ -23,14 +20,6 @@ class Spread(Struct, frozen=True):
     median: float
     lowest: float
     highest: float
-
-
-def interleaved(
-    jobs: dict[str, Job], rounds: int, sample_seconds: float = 0.02
-) -> dict[str, list[float]]:
-    """Seconds for one run of each job, in each round."""
-    timers: dict[str, Timer] = {name: partial(_seconds, job) for name, job in jobs.items()}
-    return in_turns(timers, rounds, sample_seconds)
 
 
 def in_turns(
@@ -49,14 +38,6 @@ def ratio(times: list[float], baseline: list[float]) -> Spread:
     """Round by round."""
     ratios = [time / base for time, base in zip(times, baseline, strict=True)]
     return Spread(median(ratios), min(ratios), max(ratios))
-
-
-def reading(contestant: Contestant, responses: list[list[bytes]]) -> Job:
-    def read() -> None:
-        for chunks in responses:
-            contestant(chunks, ignore)
-
-    return read
 
 
 class Stopwatch:
@@ -99,14 +80,6 @@ def settled_heap() -> Iterator[None]:
 
 def collect_garbage() -> None:
     gc.collect(1)  # so that no job pays for another's
-
-
-def _seconds(job: Job, repeats: int) -> float:
-    collect_garbage()
-    began = perf_counter()
-    for _ in range(repeats):
-        job()
-    return (perf_counter() - began) / repeats
 
 
 ignore = id  # the cheapest call there is

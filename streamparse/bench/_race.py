@@ -36,8 +36,23 @@ def compare(
 ) -> Report:
     """Check the contestants on the awkward streams, then check and time them on each workload.
 
-    One that gives no answer in `timeout` seconds, and as many again for each megabyte, counts as
-    hung. Without `profile`, latency and memory are not measured, which saves half the time.
+    From async code or a notebook, call this in a thread. :doc:`/reference/bench-scoring` has the
+    rules.
+
+    Args:
+        contestants: The parsers, by name. Times are given as ratios to the first that is ranked.
+            `built_in` gives streamparse and its peers.
+        workloads: What they read, from `synthetic` or `from_file`.
+        rounds: How many times each is timed, in turn with the others.
+        on_progress: Called with each workload's name as it begins.
+        timeout: The seconds after which a contestant counts as hung. It gets as many again for
+            each megabyte or hundred responses.
+        profile: Whether to measure latency and memory too, which doubles the time.
+
+    Example::
+
+        report = compare({**built_in(), "mine": my_parser}, synthetic())
+        assert not report.failures("mine")
     """
     with ExitStack() as stack:
         runners = {

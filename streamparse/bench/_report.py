@@ -23,7 +23,7 @@ class Score(Struct, frozen=True):
     """A contestant's marks on one workload."""
 
     content: Mark
-    """The blocks in order: text, thinking, calls' names and inputs, results and citations."""
+    """The blocks in order, with their text, thinking, names, inputs, results and citations."""
     fields: Mark
     """The rest of the message, such as ids, model, stop reason, usage and signatures."""
     liveness: Mark
@@ -62,7 +62,8 @@ class Result(Struct, kw_only=True):
     peak_bytes: int | None = None
     """As `tracemalloc` sees it. Not measured for a `Command`."""
     ratio: Spread | None = None
-    """Its time over that of the first contestant that was timed."""
+    """Its time over that of the first contestant that is ranked. This has the `median`, `lowest`
+    and `highest` of the rounds."""
 
 
 class Report(Struct):
@@ -73,7 +74,7 @@ class Report(Struct):
     rounds: int
     """How many times each contestant was timed."""
     awkward: dict[str, dict[str, str | None]]
-    """For each awkward stream, what each contestant gets wrong."""
+    """For each awkward stream and each contestant, what it gets wrong, or None if it is right."""
     results: list[Result]
     """A row for each workload, chunking and contestant."""
 

@@ -112,7 +112,12 @@ def generated(
 
 
 def from_file(file: File, name: str) -> Workload:
-    """The responses of a file, in any format that `recording.load` reads."""
+    """A workload of your own responses. With no known answers, the report says who disagrees.
+
+    Args:
+        file: A file in any format that `streamparse.recording.load` reads.
+        name: What the report calls it.
+    """
     return Workload(name, [as_asked(response, streamed=True).body for response in load(file)])
 
 

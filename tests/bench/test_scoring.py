@@ -13,13 +13,15 @@ import pytest
 import streamparse as sp
 from streamparse import bench
 from streamparse.bench import _awkward, _command, _suite
-from streamparse.bench._checking import content_fault, field_fault, first_difference, score
+from streamparse.bench._checking import content_fault, field_fault, score
 from streamparse.bench._command import CommandRunner, _repeats_for_a_sample
 from streamparse.bench._contestants import with_streamparse as right
 from streamparse.bench._function import FunctionRunner
 from streamparse.bench._liveness import Watch
 from streamparse.bench._runner import Breakdown
 from streamparse.bench._workloads import generated
+
+from .differences import first_difference
 
 WORKLOAD = generated("small", lambda g: [[g.thinking(30), g.text(150), g.call("f"), g.text(90)]])
 CASES = _awkward.cases()

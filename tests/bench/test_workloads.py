@@ -5,8 +5,9 @@ import pytest
 import streamparse as sp
 from streamparse import bench
 from streamparse.bench._awkward import cases
-from streamparse.bench._checking import first_difference
 from streamparse.bench._workloads import by_event, by_size, named
+
+from .differences import first_difference
 
 
 @pytest.mark.parametrize("name", ["streamparse", "anthropic", "httpx-sse + orjson"])
