@@ -6,6 +6,7 @@ import re
 import msgspec
 
 from streamparse import Parser
+from streamparse.bench._workloads import DIALECTS
 from streamparse.lint import lint as findings_in
 from streamparse.recording import DEMO
 
@@ -27,7 +28,8 @@ def sse(data):
 
 
 def paths(data):
-    for chunks in (in_pieces(data), w.by_event(data)):
+    live_crlf = [chunk.replace(b"\n", b"\r\n") for chunk in w.by_event(data)]
+    for chunks in (in_pieces(data), w.by_event(data), live_crlf):
         oracles.check_both_paths_agree(chunks, fields=len(data) % 2 == 0, strict=len(data) % 5 == 0)
     oracles.request_problems_after(data)  # damage may make it illegal, but nothing may raise
 
@@ -46,6 +48,11 @@ def lint(data):
     assert as_sent or w.Outcome([[data]], Parser()).error is None
 
 
+_SHORT = w.reply(w.thinking(0, *"abc"), w.text(1, *"def"), w.call(2, "t1", "{", '"a"', ":1}"))
+_STREAMS = [
+    *(path.read_bytes() for case in CASES for path in sorted(case.glob("*.sse"))),
+    *(respell(_SHORT) for respell in DIALECTS.values()),  # spellings that the fast path must learn
+]
 _REQUEST = {"method": "POST", "url": "https://api.example/v1/messages"}
 _ENTRY = {
     "startedDateTime": "2027-01-01T00:00:00Z",
@@ -75,7 +82,7 @@ TARGETS = {
     "use_chat": chat_bodies.USE_CHAT,
     "ag_ui": chat_bodies.AG_UI,
     "sse": (sse, [stream for stream, _ in RULES.values()]),
-    "paths": (paths, [path.read_bytes() for case in CASES for path in sorted(case.glob("*.sse"))]),
+    "paths": (paths, _STREAMS),
     "partial_json": (
         partial_json,
         [rb'{"a": ["x\n\ud83d\ude00", -1.5e3, true, null, {}], "a": 2}'],
