@@ -1,5 +1,5 @@
 // Makes a JavaScript or TypeScript parser a contestant for `streamparse bench --command`.
-// Copy this file as it is. docs/howto/bench.md describes the protocol that it speaks.
+// Copy this file as it is. docs/reference/bench-protocol.md describes the protocol that it speaks.
 import { createInterface } from "node:readline";
 import { setImmediate } from "node:timers/promises";
 

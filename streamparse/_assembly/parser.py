@@ -18,9 +18,23 @@ _DEFAULT_LIMITS = Limits()
 class Parser:
     """Turns the responses of one conversation into events, and pairs calls with results.
 
-    `history` is a request's `messages`: the calls that it leaves unanswered start out pending.
-    With `fields`, tool inputs are also reported value by value while they arrive. With `strict`,
-    whatever would be a `Notice` is a `ProtocolError`.
+    Give it to `parse`, or call `feed` and `finish` yourself. It does no I/O, and holds only the
+    current message and the open calls. The events are the same however the bytes are split.
+
+    Args:
+        history: The request's `messages`, as dicts or the SDK's objects. The calls that they leave
+            unanswered start out pending.
+        fields: Also report each tool's input value by value while it arrives, with `FieldDelta`
+            and `FieldDone`.
+        strict: Fail with a `ProtocolError` wherever a `Notice` would come.
+        limits: How much to accept.
+
+    Example::
+
+        parser = Parser()
+        for chunk in chunks:
+            show(parser.feed(chunk))
+        show(parser.finish())
     """
 
     def __init__(
@@ -34,54 +48,92 @@ class Parser:
         if limits is not _DEFAULT_LIMITS:
             limits = _in_whole_numbers(limits)
         self.assembler = Assembler(Options(bool(fields), bool(strict), limits))
-        """For streamparse's own readers. It may change in any release."""
+        """For streamparse's own readers. It may change in any release.
+
+        :meta private:
+        """
         if history:
             self.assembler.calls.load(plain_history(history))
 
     @property
     def pending(self) -> list[ToolCall]:
-        """The open calls, oldest first."""
+        """The calls of any kind that wait for a result, oldest first."""
         return self.assembler.calls.pending
 
     @property
     def calls_to_run(self) -> list[ToolCall]:
-        """The open client calls that are safe to run."""
+        """The client calls that are safe to run and have no result yet, oldest first."""
         return self.assembler.calls.to_run
 
     @property
     def message(self) -> Message | None:
-        """A snapshot of the message so far. Between bodies, the last one's message."""
+        """A snapshot of the message so far, or between responses the last one. None before any."""
         return self.assembler.message
 
     def feed(self, chunk: bytes | bytearray | memoryview) -> list[Event]:
-        """The events that `chunk` completes. Bad input never raises: it ends them with `Failed`."""
+        """Read the response's next bytes, and return the events that they complete.
+
+        Bad input never raises here. The list then ends with `Failed`, the rest of the response is
+        ignored, and `finish` raises the error.
+
+        Raises:
+            TypeError: The chunk is not bytes.
+        """
         return self.assembler.response.feed(chunk)
 
     def feed_event(self, payload: Any) -> list[Event]:
-        """The same for an event that is already decoded, or a whole non-streamed message."""
+        """Like `feed`, for an event that is already decoded, or for a whole message.
+
+        Args:
+            payload: A dict or an SDK object, such as what `messages.create()` returns.
+        """
         return self.assembler.response.feed_event(payload)
 
     def fail(self, error: StreamError) -> list[Event]:
-        """Fail this body for a cause that its bytes do not show, such as an HTTP status."""
+        """Fail this response for a cause that its bytes do not show, such as an HTTP status.
+
+        It returns the last events, which end with `Failed`. `finish` then raises `error`.
+        """
         if not isinstance(error, StreamError):
             raise TypeError(f"the error must be a StreamError, not {type(error).__name__}")
         return self.assembler.response.fail(error)
 
     def finish(self, broken_by: BaseException | None = None) -> list[Event]:
-        """The body has ended; raise if it failed or was cut. The next body may follow.
+        """Say that the response has ended, and get its last events.
 
-        `broken_by` is the exception that ended it, if the connection broke.
+        Whether or not this raises, the parser is then ready for the next response.
+
+        Args:
+            broken_by: The exception that ended the response, if the connection broke.
+
+        Raises:
+            StreamError: The response failed or was cut. `StreamError.events` has its last events.
         """
         return self.assembler.finish(broken_by)
 
     def abort(self) -> list[Event]:
-        """Give up this body, as a Stop button does: a failure's clean-up, without raising."""
+        """Give up this response, as a Stop button does, and get its last events.
+
+        Open blocks are cut and the response's calls are dropped, as after a failure, but nothing is
+        raised. A message that was already whole stays so.
+        """
         return self.assembler.abort()
 
     def add_result(
         self, tool_use_id: str, content: Any, *, is_error: bool = False, status: str | None = None
     ) -> list[Event]:
-        """Give a client call its result: a string or blocks. `status="running"` keeps it open."""
+        """Give a client call its result, which no response carries. Returns its `CallFinished`.
+
+        Args:
+            tool_use_id: The call's id.
+            content: A string, or a list of content blocks.
+            is_error: Whether the tool failed.
+            status: `"running"` makes this an interim result, and keeps the call open.
+
+        Raises:
+            ValueError: No client call with this id is open, or `is_error` comes with a `status`.
+            TypeError: The content is neither a string nor a list.
+        """
         return [self.assembler.add_result(tool_use_id, content, is_error, status)]
 
 

@@ -8,7 +8,7 @@ from json.decoder import scanstring  # type: ignore[attr-defined]
 from string import ascii_letters, digits, hexdigits
 from typing import Any, Final
 
-from .._model.errors import JSONError
+from .._model.errors import JSONError, json_error
 from .._model.events import FieldDelta, FieldDone, Path
 from .._model.limits import MAX_DEPTH
 from . import strict_json
@@ -110,7 +110,7 @@ class JSONReader(Copyable):
             if not could_go_on or (not self._outer and _is_scalar(token)):
                 self._state = self._end_scalar("", 0, out)
         if self.error is None and self._state != _END:
-            self.error = JSONError.at(self._length, "the text ends early", unfinished=True)
+            self.error = json_error(self._length, "the text ends early", unfinished=True)
             self._is_in_text = False
         if self.error:
             raise self.error
@@ -268,7 +268,7 @@ class JSONReader(Copyable):
 
     def _fail(self, unread: int, why: str) -> int:
         """The mistake is `unread` characters before the end of what was fed."""
-        self.error = JSONError.at(self._length - unread, why, unfinished=False)
+        self.error = json_error(self._length - unread, why, unfinished=False)
         return _FAILED
 
     def _snapshot(self) -> Any:

@@ -11,24 +11,43 @@ _usual_or_other_frames = re.compile(USUAL_OPENING + r"(.*+)\n\n|((?:.++\n)*+\n)"
 
 
 class ServerSentEvent(Struct, frozen=True, gc=False):
+    """One event from an `SSEDecoder`."""
+
     event: str
+    """Its name, which is `message` if it had none."""
     data: str
+    """Its data lines, joined with line feeds."""
     id: str = ""
     """The last id that the stream has set."""
 
 
 class SSEDecoder:
-    """An incremental decoder for any event stream."""
+    """Decodes any stream of server-sent events, by the WHATWG standard.
+
+    It knows nothing of Claude, and a `Parser` does not need one.
+
+    Args:
+        limits: Only `Limits.event_bytes` counts here.
+
+    Example::
+
+        [event] = SSEDecoder().feed(b"data: hello\\n\\n")
+    """
 
     def __init__(self, limits: Limits = Limits()) -> None:
         self.last_event_id = ""
+        """The last id that the stream set, to send as `Last-Event-ID` when you reconnect."""
         self.retry: int | None = None
         """The reconnect delay that the stream asked for, in milliseconds."""
         self._limits = limits
         self._framer = Framer()
 
     def feed(self, chunk: bytes) -> list[ServerSentEvent]:
-        """The events that `chunk` completes. Raises `LimitError` rather than hold too much."""
+        """Read the next bytes, and return the events that they complete.
+
+        Raises:
+            LimitError: The unfinished event that it holds from earlier chunks is over the limit.
+        """
         framer = self._framer
         if framer.held_size > self._limits.event_bytes:
             raise event_too_large(self._limits)
@@ -43,7 +62,10 @@ class SSEDecoder:
         return events
 
     def finish(self) -> list[ServerSentEvent]:
-        """End this stream. An event with no blank line is discarded, so the list is empty."""
+        """Say that the stream has ended. Another may follow.
+
+        The standard discards an event that has no blank line after it, so the list is always empty.
+        """
         self._framer = Framer()
         return []
 

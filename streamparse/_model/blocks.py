@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 import msgspec
 from msgspec import Struct
 
-from .results import FetchedDocument, ProgramOutput, SearchHit
+from . import results
 from .wire import (
     CallKind,
     JSONObject,
@@ -20,10 +20,10 @@ from .wire import (
 
 class _Block(Struct, frozen=True, tag_field="family"):
     type: str
-    """The wire's name for the block, such as `web_search_tool_result`."""
+    """The API's name for the block, such as `text` or `web_search_tool_result`."""
 
     def to_dict(self) -> JSONObject:
-        """A copy of the block as the API spells it."""
+        """A copy of the block as the API spells it, with the keys of `extra` in their place."""
         return plain(self._wire())
 
     def _wire(self) -> JSONObject:
@@ -31,11 +31,16 @@ class _Block(Struct, frozen=True, tag_field="family"):
 
 
 class TextBlock(_Block, frozen=True, tag="text"):
+    """Text that the model wrote. An answer with citations is split into many of these."""
+
     text: str
+    """All of the text, or in a snapshot the text so far."""
     extra: JSONObject = {}
+    """The block's other keys, as the API sent them."""
 
     @property
     def citations(self) -> list[JSONObject]:
+        """The sources that support this text, as the API's dicts. Empty if it cites none."""
         return objects_in(self.extra.get("citations"))
 
     def _wire(self) -> JSONObject:
@@ -43,11 +48,16 @@ class TextBlock(_Block, frozen=True, tag="text"):
 
 
 class ThinkingBlock(_Block, frozen=True, tag="thinking"):
+    """The model's thinking. Redacted thinking is an `OtherBlock`."""
+
     thinking: str
+    """The text of the thinking. It is empty if the request asked to omit it."""
     extra: JSONObject = {}
+    """The block's other keys, as the API sent them."""
 
     @property
     def signature(self) -> str:
+        """What the API checks when the block is sent back. Empty until the block is finished."""
         return nested_text(self.extra, "signature") or ""
 
     def _wire(self) -> JSONObject:
@@ -55,32 +65,62 @@ class ThinkingBlock(_Block, frozen=True, tag="thinking"):
 
 
 class ToolCall(_Block, frozen=True, tag="call"):
+    """The model's request to run a tool: `tool_use`, `server_tool_use` or `mcp_tool_use`.
+
+    Run a client call only when `CallReady` gives it to you. A new type of block that has an `id`
+    and ends in `_tool_use` is taken for a server call.
+    """
+
     id: str
+    """What its result names it by. A client call gets a new one if a gateway gave none, or one that
+    is in use."""
     name: str
+    """The tool's name."""
     input: JSONObject
+    """The arguments, decoded. They are not checked against the tool's schema. This is `{}` while
+    they are arriving, and if they were cut or are not exactly one JSON object."""
     kind: CallKind
+    """You run a `client` call, Anthropic a `server` call, and an MCP server an `mcp` call."""
     parent_id: str | None = None
-    """The code execution call that made this call."""
+    """The id of the code execution call that made this call, if the model did not make it
+    itself."""
     raw_input: str | None = None
-    """The text of a cut or invalid input. `input` is then `{}`, never a repaired guess."""
+    """The text of an unfinished or invalid input, which is never repaired by guessing. None for a
+    valid one."""
     extra: JSONObject = {}
+    """The block's other keys, as the API sent them, such as `caller` and `server_name`."""
 
     def _wire(self) -> JSONObject:
         named = {"type": self.type, "id": self.id, "name": self.name}
         return {**named, "input": self.input, **self.extra}
 
     def invalid_input_result(self) -> JSONObject:
-        """The `tool_result` block that tells the model that this call's input was not JSON."""
+        """The `tool_result` block that tells the model that this call's input was not JSON.
+
+        In a loop of your own, send it for a client call that was dropped as `invalid`. That call
+        stays in `Message.to_param`, so the API expects an answer to it.
+        """
         content = msgspec.json.encode({"INVALID_JSON": self.raw_input}).decode()
         return client_result(self, content, is_error=True).to_dict()
 
 
 class ToolResult(_Block, frozen=True, tag="result"):
+    """What a call gave: a `tool_result` block, or any whose type ends in `_tool_result`.
+
+    `content` has it as it came. `text`, `search_hits`, `document`, `output` and `tool_references`
+    read it for you, and each is empty or None for a result of another kind.
+    """
+
     tool_use_id: str
+    """The id of the call that it answers."""
     content: Any = None
+    """A string, a list of blocks or a dict, as the tool gave it. None if it gave nothing."""
     is_error: bool = False
+    """Whether the tool failed, in whichever way this type of result says so."""
     error_code: str | None = None
+    """A server tool's reason for failing, such as `max_uses_exceeded`."""
     extra: JSONObject = {}
+    """The block's other keys, as the API sent them."""
 
     @property
     def is_running(self) -> bool:
@@ -95,16 +135,19 @@ class ToolResult(_Block, frozen=True, tag="result"):
         return "\n".join(filter(None, (nested_text(b, "text") for b in objects_in(self.content))))
 
     @property
-    def search_hits(self) -> list[SearchHit]:
-        return SearchHit.all_in(self.content)
+    def search_hits(self) -> list[results.SearchHit]:
+        """The pages that a web search found."""
+        return results.search_hits_in(self.content)
 
     @property
-    def document(self) -> FetchedDocument | None:
-        return FetchedDocument.found_in(self.content)
+    def document(self) -> results.FetchedDocument | None:
+        """The page or PDF that a web fetch got."""
+        return results.document_in(self.content)
 
     @property
-    def output(self) -> ProgramOutput | None:
-        return ProgramOutput.found_in(self.content)
+    def output(self) -> results.ProgramOutput | None:
+        """What a program printed in the code execution tool, and how it exited."""
+        return results.output_in(self.content)
 
     @property
     def tool_references(self) -> list[str]:
@@ -118,15 +161,20 @@ class ToolResult(_Block, frozen=True, tag="result"):
 
 
 class OtherBlock(_Block, frozen=True, tag="other"):
-    """Redacted thinking, compaction, fallback, and every type that does not exist yet."""
+    """Any other block: redacted thinking, compaction, fallback, or a type that is new.
+
+    Tell them apart by `type`. Nothing is lost, so the block can be sent back.
+    """
 
     extra: JSONObject = {}
+    """Every key of the block but `type`, as the API sent it."""
 
     def _wire(self) -> JSONObject:
         return {"type": self.type, **self.extra}
 
 
 Block: TypeAlias = TextBlock | ThinkingBlock | ToolCall | ToolResult | OtherBlock
+"""One item of a message's `content`. Tell the five classes apart with `match` or `isinstance`."""
 
 _PROSE: dict[str, type[TextBlock | ThinkingBlock]] = {"text": TextBlock, "thinking": ThinkingBlock}
 

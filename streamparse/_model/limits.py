@@ -9,13 +9,22 @@ MAX_DEPTH = 256
 
 
 class Limits(Struct, frozen=True, kw_only=True):
-    """Past any of these, a stream fails with a `LimitError`."""
+    """How much a parser accepts. Past any of these, the response fails with a `LimitError`.
+
+    They bound the memory that a broken or hostile server can make you use. Sizes count the bytes
+    after decompression.
+
+    Example::
+
+        parser = Parser(limits=Limits(event_bytes=2**20))
+    """
 
     event_bytes: int = 64 * MIB
-    """One SSE event. A fetched PDF arrives as one, in base64."""
+    """The size of one event, 64 MiB by default. A fetched PDF arrives as one, in base64."""
     message_bytes: int = 256 * MIB
-    """All the events of one message, framing included: about two million deltas."""
+    """The size of all of a message's events as sent. The default is 256 MiB, or about two million
+    deltas."""
     blocks: int = 100_000
-    """Content blocks in one message."""
+    """The content blocks in one message, 100,000 by default."""
     open_calls: int = 100_000
-    """Calls that wait for a result, over all responses."""
+    """The calls that wait for a result, over all responses, 100,000 by default."""

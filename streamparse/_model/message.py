@@ -23,13 +23,23 @@ from .wire import (
 
 
 class Message(Struct, frozen=True):
+    """The assistant's message that one response builds. It never changes.
+
+    `MessageDone` has the final one, and `Parser.message` a snapshot of the one that is arriving.
+    """
+
     id: str | None = None
+    """The API's id for it. None if a gateway sent none."""
     model: str | None = None
+    """The model that wrote it. After a fallback, that is the model that took over."""
     content: tuple[Block, ...] = ()
+    """Its blocks, in the order in which they began. Dropped calls are here too."""
     stop_reason: str | None = None
+    """Why the model stopped, such as `end_turn` or `max_tokens`. None until it has."""
     usage: JSONObject = {}
+    """The token counts as the API's dict, such as `usage["output_tokens"]`."""
     extra: JSONObject = {}
-    """Every other field of the wire's message, such as `stop_details` and `container`."""
+    """Every other field of the API's message, such as `stop_details` and `container`."""
     cut: bool = False
     """Whether the response failed or was given up before it was whole."""
     request_id: str | None = None
@@ -43,14 +53,16 @@ class Message(Struct, frozen=True):
 
     @property
     def text(self) -> str:
+        """The text of all its text blocks, joined. Thinking is left out."""
         return "".join(block.text for block in self.content if isinstance(block, TextBlock))
 
     @property
     def resumption_token(self) -> str | None:
+        """The token with which the API can go on from where it broke off, if it gave one."""
         return nested_text(self.extra, "stop_details", "resumption", "token")
 
     def to_dict(self) -> JSONObject:
-        """The message as the API would have returned it without streaming."""
+        """A copy as the API would have returned it without streaming, unknown fields included."""
         wire: JSONObject = {}
         for name in "id", "model", "stop_reason":
             if (value := getattr(self, name)) is not None:
@@ -61,10 +73,11 @@ class Message(Struct, frozen=True):
         return plain({**wire, **self.extra, "content": content})
 
     def to_param(self) -> Any:  # so that it fits the SDK's `MessageParam`
-        """The assistant message that is safe to send back. Leave it out if it has no content.
+        """A copy to append to the next request's `messages`. Skip it if it has no content.
 
-        Voided and cut calls are left out. A client call with invalid input stays, and must be
-        answered with its `invalid_input_result()`.
+        What the API would refuse is left out: calls that were cut or voided, empty text, and
+        thinking with no signature. A client call that was dropped as `invalid` stays if the stop
+        reason lets calls run, and you must answer it with `ToolCall.invalid_input_result`.
         """
         content = mended_blocks(reply_blocks(self), is_claude(self.model))
         return {"role": "assistant", "content": content}

@@ -18,11 +18,36 @@ _FEED = Parser.feed
 
 
 def parse(source: Any, parser: Parser | None = None) -> Generator[Event, None, None]:
-    """Yield every good event of one body, then raise its `StreamError` if it has one.
+    """Iterate over the events of one response.
 
-    `source` is bytes, an iterable of bytes, a binary file, an httpx or httpx2 response, an
-    httpx-sse `EventSource`, the SDK's streaming response or `Stream`, or a boto3 response.
-    Closing it is up to the caller. Pass one `parser` for all the responses of a conversation.
+    You still own the source, so close it if you leave the loop early. An httpx response is read
+    from its raw stream, so its `num_bytes_downloaded` stays at 0.
+
+    A status other than 200 is an `APIError`. A network error, of Python's or of a known HTTP
+    library, is a `TruncatedError`. Whatever else the source raises is taken for a bug, and is
+    raised as itself.
+
+    Args:
+        source: Any of these, not yet read as a stream:
+
+            - The SDK's `messages.stream()`, `Stream` or streaming response.
+            - A response of httpx or httpx2, or an `EventSource` of httpx-sse.
+            - Bytes, an iterable of bytes, or a binary file.
+            - The response of boto3's `invoke_model_with_response_stream`. This needs the
+              `bedrock` extra, as does an HTTP response with Bedrock's content type.
+        parser: Pass one `Parser` for all the responses of a conversation, so that results find
+            their calls, or to set options. If its last response was left unfinished, that is
+            aborted first, and you get those events too.
+
+    Raises:
+        StreamError: After every good event, if the response failed.
+        TypeError: The source is none of the above.
+
+    Example::
+
+        with client.messages.stream(**request) as stream:
+            for event in parse(stream):
+                print(event)
     """
     given = _source_of(source)
     chunks, failure = given.chunks(), None
@@ -48,7 +73,11 @@ def parse(source: Any, parser: Parser | None = None) -> Generator[Event, None, N
 
 
 async def aparse(source: Any, parser: Parser | None = None) -> AsyncGenerator[Event, None]:
-    """`parse` for async sources, an aiohttp response among them, on asyncio or trio."""
+    """Like `parse`, for `async for`, on asyncio or trio.
+
+    It takes the async forms of the same sources, and a response of aiohttp. On trio, put it in
+    `contextlib.aclosing` if you may leave the loop early, as with any async generator.
+    """
     given = _source_of(source)
     chunks, failure = given.async_chunks(), None
     for event in () if parser is None else parser.abort():
