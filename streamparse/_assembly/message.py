@@ -6,7 +6,7 @@ Methods append their events to `out`, so that the events before a `StreamError` 
 from typing import Any, Final
 
 from .._decoding.copyable import Copyable
-from .._model.blocks import Block, ToolCall, ToolResult, block_from_wire
+from .._model.blocks import PROSE, Block, ToolCall, ToolResult, block_from_wire
 from .._model.errors import LimitError, ProtocolError, TruncatedError, excerpt
 from .._model.events import (
     BlockDone,
@@ -25,7 +25,7 @@ from .message_calls import MessageCalls
 from .options import Options
 from .usage import merge_usage
 
-_PROSE_TYPES: Final = ("text", "thinking")
+_PROSE_TYPES: Final = tuple(PROSE)  # what is looked up in it may not be hashable
 _JOINED = "blocks are missing or out of order, and came before message_start: joined in the middle"
 
 

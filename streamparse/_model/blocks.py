@@ -176,14 +176,14 @@ class OtherBlock(_Block, frozen=True, tag="other"):
 Block: TypeAlias = TextBlock | ThinkingBlock | ToolCall | ToolResult | OtherBlock
 """One item of a message's `content`. Tell the five classes apart with `match` or `isinstance`."""
 
-_PROSE: dict[str, type[TextBlock | ThinkingBlock]] = {"text": TextBlock, "thinking": ThinkingBlock}
+PROSE: dict[str, type[TextBlock | ThinkingBlock]] = {"text": TextBlock, "thinking": ThinkingBlock}
 
 
 def block_from_wire(wire: JSONObject) -> Block:
     """Type a block whose `type` is a string. Nested values are shared with `wire`."""
     extra = wire.copy()
     name = extra.pop("type")
-    if prose := _PROSE.get(name):
+    if prose := PROSE.get(name):
         text = extra.pop(name, None)
         return prose(name, text if isinstance(text, str) else "", extra)
     if kind := call_kind(wire):

@@ -177,6 +177,12 @@ async def test_a_compressed_body_is_checked_and_a_bomb_is_not_inflated(server):
     assert peak < 32 * 2**20
 
 
+def test_no_control_character_is_left_in_a_detail():
+    for control in {*range(0x20), 0x7F} - {*b"\r\n"}:
+        [found] = lint(Reply(swap(END, named("message_delta", b"a%cb" % control))).response())
+        assert found.code == "bad_json" and found.detail.isprintable()
+
+
 def test_only_bytes_with_no_headers_are_taken_for_a_trimmed_file():
     assert "the file's name" in lint(GOOD.rstrip())[0].detail
     assert "the file's name" not in lint(with_head(Reply(GOOD.rstrip())))[0].detail
