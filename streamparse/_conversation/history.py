@@ -124,7 +124,7 @@ class History(Struct):
             end, answers = at, list[JSONObject]()
             while at and role_of(messages[at - 1]) == "assistant":
                 at -= 1
-                ids = [b["id"] for b in objects_in(messages[at].get("content")) if call_kind(b)]
+                ids = [b["id"] for b in blocks_of(messages[at]) if call_kind(b) == "client"]
                 answers[:0] = [self.results.pop(id) for id in ids if id in self.results]
             if answers:
                 self._answer_at(end, answers)

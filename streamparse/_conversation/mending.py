@@ -32,6 +32,9 @@ def mend(history: History, is_resuming: bool) -> None:
     while before != history.messages:  # one mend may leave work for another
         before = history.messages.copy()
         _mend_once(history, is_resuming)
+    if history.results:
+        due = unanswered_ids(_every_block(history.messages))
+        history.results = {id: result for id, result in history.results.items() if id in due}
     for waiting in (history.results, history.updates):
         waiting |= {id: mended_blocks([result])[0] for id, result in waiting.items()}
 

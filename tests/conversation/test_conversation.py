@@ -322,13 +322,16 @@ def test_interrupt_keeps_the_text_and_the_finished_pairs():
 
 
 @pytest.mark.parametrize("name", TURNS)
-def test_after_an_interrupt_at_any_byte_the_next_request_is_legal(name):
+def test_after_an_interrupt_at_any_point_the_next_request_is_legal(name):
     for number, body in enumerate(TURNS[name]):
         conversation = after(*TURNS[name][:number])
         for call in conversation.calls_to_run:
             conversation.add_result(call.id, "ok")
         state = conversation.state()
-        for at in range(len(body) + 1):
+        # A part of a line is only buffered, so a few places in each line stand for the rest.
+        for at in (
+            at for at in range(len(body) + 1) if at % 16 == 0 or b"\n" in body[at - 1 : at + 2]
+        ):
             conversation = sp.Conversation.restore(state)
             shown = "".join(e.text for e in conversation.feed(body[:at]) if e.type == "text_delta")
             conversation.interrupt()

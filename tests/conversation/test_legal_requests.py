@@ -384,3 +384,14 @@ def test_a_result_in_a_system_message_answers_nothing():
     with pytest.raises(ValueError, match="only the user's"):
         after(messages=messages)
     assert [call.id for call in sp.Conversation.restore(saved_with(messages)).pending] == ["t"]
+
+
+@pytest.mark.parametrize(
+    "messages", [([use("t")], [answer("t")]), ([use("t", "server_tool_use", "web_search")],)]
+)
+def test_a_saved_result_that_no_client_call_waits_for_is_left_out(messages):
+    legal(
+        sp.Conversation.restore(
+            saved_with(history(*messages)["messages"], results={"t": answer("t")})
+        )
+    )

@@ -20,9 +20,12 @@ WAYS = [
 
 
 def client_for(url, kind, is_async=False, key="k", **options):
+    """None of them loads certificates, which takes longer than most tests do."""
     if kind == "sdk":
         sdk = anthropic.AsyncAnthropic if is_async else anthropic.Anthropic
-        return sdk(base_url=url, api_key=key, **{"max_retries": 0} | options)
+        http = anthropic.DefaultAsyncHttpxClient if is_async else anthropic.DefaultHttpxClient
+        usual = {"max_retries": 0, "http_client": http(verify=False)}
+        return sdk(base_url=url, api_key=key, **usual | options)
     if kind == "aiohttp":
         import aiohttp
 

@@ -1,6 +1,5 @@
 """`run` and `arun` with every kind of client, against a real server."""
 
-import itertools
 import socket
 import threading
 import time
@@ -119,13 +118,15 @@ def test_responses_are_capped(play, server):
     )
 
 
-@pytest.mark.parametrize(
-    "filler", [w.frame(w.PING), b"event: ping\ndata: {}\n\n", b": alive\n\n", HANG]
-)
-def test_a_stream_without_progress_times_out(filler, play, server):
-    server.replies = [Reply(itertools.chain([OPENING], [filler, 0.01] * 3000))]
+KEEP_ALIVES = [w.frame(w.PING), 0.01, b"event: ping\ndata: {}\n\n", 0.01, b": alive\n\n", 0.01]
+
+
+@pytest.mark.parametrize("rest", [KEEP_ALIVES * 1000, [HANG]], ids=["keep-alives", "silence"])
+def test_a_stream_without_progress_times_out(rest, play, server):
+    server.replies = [Reply([OPENING, *rest])]
     got = play(progress_timeout=0.4)
     assert (type(got.error), got.error.partial.text) == (sp.TruncatedError, "Hel")
+    assert rest == [HANG] or "no progress" in str(got.error)  # the body's end is a cut too
 
 
 def test_pings_after_a_whole_message_are_no_failure(play, server):
