@@ -2,16 +2,17 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import accumulate, chain, groupby
 
-from .._model.credentials import OPENINGS, Span, may_have_labels
+from .._model.credentials import OPENINGS, SHORTEST_SECRET, Span, may_have_labels
 from .._model.secrets import BLANK, merged
-from ._items import Chunk
+from ._items import MOST_HELD, Chunk
 from ._secrets import RequestSecrets
 
 _DELTA = re.compile(
-    r'_delta", ?"(?:text|thinking|partial_json)": ?"((?:[^"\\]++|\\.?)*+)|"content_block_stop"'
+    r'(?:_delta", ?|"delta": ?\{ ?)"(?:text|thinking|partial_json)": ?"((?:[^"\\\n]++|\\.?)*+)'
+    r'|"content_block_stop"'
 )
 # An error's frame or document, or a line that `curl -v` has put in between.
 _ERROR = re.compile(
@@ -19,52 +20,71 @@ _ERROR = re.compile(
     r'|data:.*"type": ?"error"\s*\}\r?$)'
     r".*(?:\n(?!\r?$).*)*|^[<>*] .*"
 )
-_INPUT = re.compile(r'"input":\s*(?=\{)')
+# Where a tool's input or result begins that comes in one piece.
+_WHOLE = re.compile(
+    r'"(?:input|content_block)":\s*(?=\{)|(?=\{\s*"(?:type":\s*"\w+_tool_result|tool_use_id)")'
+)
 _JSON_PART = re.compile(r'"((?:[^"\\]++|\\.)*+)"?(\s*:)?|[{}]')
 _CHARACTER = re.compile(r"(?s)\\u[0-9a-fA-F]{4}|\\.|.")
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t", "b": "\b", "f": "\f"}
 _OPENING = "|".join(map(re.escape, OPENINGS))
 _BEGINNINGS = {opening[:size] for opening in OPENINGS for size in range(1, len(opening))}
 _UNFINISHED = re.compile(rf"(?:{_OPENING})[\w.+/-]*+\Z|-----BEGIN[A-Z -]*+[\w\s+/=\\]*+[A-Z -]*+\Z")
-_LAST_WORD = re.compile(r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt]))(?=([\w-]+)\Z)")
+_LAST_WORD = re.compile(r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-F]{2}))(?=([\w-]+)\Z)")
+_ANYWHERE = "sk-ant-"  # the one opening that counts inside a word too
 _LONGEST_SECRET = 8192
-_MOST_HELD = 1024 * 1024
-_MANY = 128  # chunks; past that, not every new one means looking through them all
+_MANY = 32  # chunks; past that, not every new one means looking through them all
 
 
 class Blanker:
     """Gives chunks back with their boundaries and times. One that may end inside a secret waits.
 
-    So do those of a tool's input until it is whole, and those of a body that is one JSON document.
+    So do those of a tool's input or result until it is whole, and those of a body that is one JSON
+    document.
     """
 
     def __init__(self, secrets: RequestSecrets, is_error: bool) -> None:
         self._secrets, self._is_error = secrets, is_error
         self._held: list[Chunk] = []
-        self._held_size = 0
+        self._held_size = self._searched_size = 0
         self._frame = ""
         """How the frame began that the held chunks go on with."""
 
     def feed(self, chunk: Chunk) -> list[Chunk]:
         self._held.append(chunk)
         self._held_size += len(chunk.data)
-        if self._held_size - len(chunk.data) > _MOST_HELD:
+        if self._held_size > MOST_HELD:  # which no parser would accept
             return self.flush()
-        if self._is_error or (len(self._held) > _MANY and len(self._held) % _MANY):
+        is_due = self._held_size > 2 * self._searched_size or b"content_block_stop" in chunk.data
+        if self._is_error or (len(self._held) > _MANY and not is_due):
             return []
-        text = self._text()
-        if text.startswith("{") or text.rfind('"partial_json"') > text.rfind(
-            '"content_block_stop"'
-        ):
+        text, self._searched_size = self._text(), self._held_size
+        if self._must_wait(text):
             return []
-        return [] if self._may_go_on(text) or self._may_go_on(_said(text)[0]) else self.flush()
+        count, cuts = self._secrets.count, list(self._cuts(text))
+        if self._secrets.count != count and self._must_wait(text):
+            return []
+        return self._release(text, cuts)
 
     def flush(self) -> list[Chunk]:
-        text, start = self._text(), len(self._frame)
+        """The body ends here, perhaps inside a secret."""
+        return self._release(text := self._text(), list(self._cuts(text)))
+
+    def _must_wait(self, text: str) -> bool:
+        return (
+            text.startswith("{")
+            or text.rfind('"partial_json"') > text.rfind('"content_block_stop"')
+            or _WHOLE.search(_last_frame(text)) is not None
+            or self._may_go_on(text)
+            or self._may_go_on(_said(text)[0])
+        )
+
+    def _release(self, text: str, cuts: list[tuple[int, int, str]]) -> list[Chunk]:
+        start, self._frame = len(self._frame), _last_frame(text)[:_LONGEST_SECRET]
         held, self._held, self._held_size = self._held, [], 0
-        self._frame = text.rpartition("\n\n")[2].rpartition("\n\r\n")[2][:_LONGEST_SECRET]
-        if not (cuts := sorted(self._cuts(text), reverse=True)):
+        if not cuts:
             return held
+        cuts.sort(reverse=True)
         chunks, position = [], start
         for data, at in held:
             end, kept = start + len(data), ""
@@ -76,10 +96,6 @@ class Blanker:
             start, position = end, max(position, end)
         return [chunk for chunk in chunks if chunk.data]
 
-    def whole(self, body: bytes) -> bytes:
-        self._held.append(Chunk(body))
-        return b"".join(chunk.data for chunk in self.flush())
-
     def _text(self) -> str:
         return self._frame + b"".join(chunk.data for chunk in self._held).decode("latin-1")
 
@@ -89,14 +105,14 @@ class Blanker:
         said, pieces = _said(text)
         offsets = [0, *accumulate(end - start for start, end in pieces)]
         in_said = list(self._in_streamed_inputs(text, said, pieces, offsets))
-        spans = [*self._in_whole_inputs(text), *find(text, self._is_error)]
+        spans = [*self._in_whole_blocks(text), *find(text, self._is_error), *self._cut_off(text)]
         secrets = {} if self._is_error else {a: text[a:b] for a, b in merged(spans)}
         for error in _ERROR.finditer(text):
             for a, b in find(error[0], True):
                 spans.append((error.start() + a, error.start() + b))
                 secrets.pop(error.start() + a, None)
         rests = set()
-        for first, last in merged([*in_said, *find(said, False)]):
+        for first, last in merged([*in_said, *find(said, False), *self._cut_off(said)]):
             for index in range(bisect_right(offsets, first) - 1, bisect_right(offsets, last - 1)):
                 start, end = pieces[index]
                 shift = start - offsets[index]
@@ -127,10 +143,10 @@ class Blanker:
                 source, places = _decoded(said, start, end)
                 yield from ((places[a], places[b]) for a, b in self._in_object(source, 0))
 
-    def _in_whole_inputs(self, text: str) -> Iterator[Span]:
+    def _in_whole_blocks(self, text: str) -> Iterator[Span]:
         position = 0
-        while found := _INPUT.search(text, position):
-            position = found.end()
+        while found := _WHOLE.search(text, position):
+            position = found.end() + 1
             for start, position in self._in_object(text, found.end()):
                 yield start, position
 
@@ -149,25 +165,36 @@ class Blanker:
                 for start, end in merged(self._secrets.learn_field(key, value)):
                     yield places[start], places[end]
 
+    def _cut_off(self, text: str) -> Iterator[Span]:
+        """A secret that lacks its end still gives most of itself away."""
+        for start in _beginnings(text, self._secrets.known):
+            if len(text) - start >= SHORTEST_SECRET:
+                yield start, len(text)
+
     def _may_go_on(self, text: str) -> bool:
         if not text or text.endswith("\n\n"):
             return False
-        tail = text[-_LONGEST_SECRET:]
-        for secret in chain(self._secrets.known, self._secrets.suspected):
-            start = max(len(tail) - len(secret), -1)
-            while (start := tail.find(secret[0], start + 1)) >= 0:
-                if secret.startswith(tail[start:]) and not _is_last_letter(tail, start):
-                    return True
+        secrets, tail = self._secrets, text[-_LONGEST_SECRET:]
+        sought = chain(secrets.known, secrets.suspected, secrets.words, [_ANYWHERE])
         return (
-            not _BEGINNINGS.isdisjoint(_LAST_WORD.findall(tail[-20:]))
+            next(_beginnings(text, sought), None) is not None
+            or not _BEGINNINGS.isdisjoint(_LAST_WORD.findall(tail[-20:]))
             or _UNFINISHED.search(tail) is not None
             or any(error.end() >= len(text) - 1 for error in _ERROR.finditer(text))
         )
 
 
-def _is_last_letter(text: str, start: int) -> bool:
-    """The letter that ends a word is too common to wait for."""
-    return start == len(text) - 1 and re.search(r"(?<!\\)[A-Za-z].\Z", text[-3:]) is not None
+def _beginnings(text: str, secrets: Iterable[str]) -> Iterator[int]:
+    """The places from which the rest of the text is one of the secrets, or how one begins."""
+    for secret in secrets:
+        start = max(len(text) - len(secret) - 1, -1)
+        while (start := text.find(secret[0], start + 1)) >= 0:
+            if secret.startswith(text[start:]):
+                yield start
+
+
+def _last_frame(text: str) -> str:
+    return text.rpartition("\n\n")[2].rpartition("\n\r\n")[2]
 
 
 def _decoded(text: str, start: int, end: int) -> tuple[str, list[int]]:

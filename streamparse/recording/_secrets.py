@@ -2,9 +2,8 @@
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from functools import lru_cache
 from typing import Any
 from urllib.parse import unquote
 
@@ -28,6 +27,8 @@ _MESSAGES_PATH = re.compile(r"(/messages|[rR]awPredict|/invoke(-with-response-st
 _COUNT_PATH = re.compile(r"/count[-_]tokens(:rawPredict)?/?$")
 _CONTENT_KEYS = ("input", "input_examples", "input_schema", "schema")
 _PAGE_TYPES = ("web_search_result", "web_search_result_location", "web_fetch_result")
+# Blanking these wherever they stand would damage other text, or the JSON around it.
+_ORDINARY = r"(?s).{,3}|[A-Z]?[a-z]+|[A-Z]+|[\d\W]+|base64|.*\[redacted.*"
 _UNGUESSABLE = 32  # characters
 
 
@@ -84,6 +85,8 @@ class RequestSecrets(Secrets):
 
     def __init__(self, headers: Headers = (), request: Any = None, url: str = "") -> None:
         self._own: set[str] = set()
+        self.words: set[str] = set()
+        """Passwords that may be part of another word, and so count only where they stand alone."""
         super().__init__(headers, request)
         self.learn_url(url)
 
@@ -91,6 +94,17 @@ class RequestSecrets(Secrets):
         super().learn(words := list(words), is_sure)
         if is_sure:
             self._own.update(map(_unescaped, words))
+
+    @property
+    def count(self) -> int:
+        """It grows with each secret that is learnt."""
+        return len(self.known) + len(self._own) + len(self.words)
+
+    def find(self, text: str, is_error: bool) -> Iterator[Span]:
+        yield from super().find(text, is_error)
+        for word in filter(text.__contains__, self.words):
+            alone = rf"(?:(?<![A-Za-z0-9_\\])|(?<=\\[nrt])){re.escape(word)}(?![A-Za-z0-9_])"
+            yield from (found.span() for found in re.finditer(alone, text))
 
     def blank_for(self, secret: str) -> str:
         secret = _unescaped(secret)
@@ -101,11 +115,10 @@ class RequestSecrets(Secrets):
 
     def clean_content(self, value: Any) -> Any:
         """A copy of a request or of a part of one."""
-        known = len(self.known), len(self._own)
+        count = self.count
         cleaned = self._clean(value, "", is_content=False)
         # What was learnt on the way may have stood earlier too.
-        has_learnt = (len(self.known), len(self._own)) != known
-        return self._clean(value, "", is_content=False) if has_learnt else cleaned
+        return self._clean(value, "", is_content=False) if self.count != count else cleaned
 
     def _clean(self, value: Any, key: str, is_content: bool) -> Any:
         """Inputs, schemas and pages that were found are content, whatever their keys are."""
@@ -134,7 +147,7 @@ class RequestSecrets(Secrets):
         return self._clean_words(value, key)
 
     def _clean_words(self, text: str, key: str = "") -> str:
-        if len(key) + len(text) < SHORTEST_SECRET:
+        if len(key) + len(text) < SHORTEST_SECRET and not self.words:
             return text
         return self.blank(text, [*self.learn_field(key, text), *self.find(text, is_error=False)])
 
@@ -155,6 +168,8 @@ class RequestSecrets(Secrets):
         spans = list(labelled(text))
         for start, end in spans:
             super().learn([word := text[start:end]])
+            if word not in self.known and not re.fullmatch(_ORDINARY, word):
+                self.words |= {word, json.dumps(word)[1:-1]}
             if not word.isascii():  # as a response's body has it, which is read as Latin-1
                 raw = word.encode(errors="replace").decode("latin-1")
                 super().learn([raw, json.dumps(word)[1:-1]])
@@ -172,14 +187,10 @@ def _unescaped(secret: str) -> str:
     return unquote(secret.encode("utf-16", "surrogatepass").decode("utf-16", "replace"))
 
 
-@lru_cache(maxsize=4096)
 def _fingerprint(secret: str) -> str:
-    """What could be guessed gets a hash that is slow, and takes 16 MiB for each guess."""
-    import hashlib
+    """What could be guessed gets so few digits that one in 256 wrong guesses fits as well."""
+    from hashlib import sha256
 
-    data, salt = secret.encode(), b"streamparse.recording"
-    if len(secret) >= _UNGUESSABLE and is_random(secret):
-        digest = hashlib.sha256(salt + data).digest()
-    else:
-        digest = hashlib.scrypt(data, salt=salt, n=2**14, r=8, p=1)
-    return f"[redacted:{digest.hex()[:12]}]"
+    is_unguessable = len(secret) >= _UNGUESSABLE and is_random(secret)
+    digest = sha256(b"streamparse.recording" + secret.encode()).hexdigest()
+    return f"[redacted:{digest[: 12 if is_unguessable else 2]}]"

@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 from streamparse.cli import main
-from streamparse.recording._items import JSON, ClientResult, Head, whole
+from streamparse.recording._items import JSON, ClientResult, Head, Prompt, whole
 from streamparse.recording._reading.loader import all_items
 from streamparse.recording._writing.writer import Writer
 
@@ -83,3 +83,17 @@ def test_a_result_goes_with_its_call(tmp_path, extract, number, ids):
     (tmp_path / "in").write_text("".join(lines))
     found, _ = extract("--responses", str(number))
     assert [item.block["tool_use_id"] for item in found if isinstance(item, ClientResult)] == ids
+
+
+@pytest.mark.parametrize(("number", "prompt"), [(1, "Both"), (2, "y"), (3, "x")])
+def test_a_prompt_goes_with_its_own_sub_agent(tmp_path, extract, number, prompt):
+    def saying(kind, text, agent=None):
+        block = {"type": "text", "text": text}
+        return line(kind, block, f"msg_{agent}", isSidechain=bool(agent), agentId=agent)
+
+    lines = [saying("user", "Both"), saying("assistant", "On it")]
+    lines += [saying("user", agent, agent) for agent in "xy"]
+    lines += [saying("assistant", "Done", agent) for agent in "yx"]
+    (tmp_path / "in").write_text("".join(lines))
+    found, _ = extract("--responses", str(number))
+    assert [item.text for item in found if isinstance(item, Prompt)] == [prompt]

@@ -16,7 +16,7 @@ from ..decoding.test_sse import RULES, by_the_standard, decode
 from ..lint.mistakes import MISTAKES, Reply
 from ..paths import CASES, FIXTURES
 from ..recording import test_loader
-from . import chat_bodies, conversations
+from . import chat_bodies, conversations, recordings
 
 
 def in_pieces(data):
@@ -88,6 +88,7 @@ TARGETS = {
         [rb'{"a": ["x\n\ud83d\ude00", -1.5e3, true, null, {}], "a": 2}'],
     ),
     "lint": (lint, [*_FILES, *{m.code: m.reply.body for m in MISTAKES.values()}.values()][::8]),
-    "loader": (oracles.check_file_raises_only_documented_errors, _FILES),
+    "loader": (oracles.check_file_raises_only_documented_errors, _FILES + recordings.FILES),
     **conversations.TARGETS,
+    **recordings.TARGETS,
 }

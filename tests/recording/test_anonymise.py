@@ -103,6 +103,11 @@ def test_a_body_may_be_cut_anywhere():
         check(exchange(body[:size], 999))
 
 
+@pytest.mark.parametrize("line", [b"ev{ent: x", b"[event: x", b'"a":{"b', b"}"])
+def test_a_damaged_line_does_not_spoil_the_data_beside_it(line):
+    check(exchange(w.reply(w.text(0, "Hi")).replace(b"\ndata:", b"\n" + line + b"\ndata:")))
+
+
 @pytest.mark.parametrize(
     "text",
     [

@@ -5,6 +5,7 @@ from base64 import b64encode
 
 import pytest
 import yaml
+import zstandard
 
 import streamparse as sp
 from streamparse import recording
@@ -50,6 +51,7 @@ ARCHIVES = {
     "gzip": cassette(coded("gzip", gzip.compress(BODY))),
     "deflate": cassette(coded("deflate", zlib.compress(BODY))),
     "raw deflate": cassette(coded("deflate", zlib.compress(BODY, wbits=-15))),
+    "zstd": cassette(coded("zstd", zstandard.compress(BODY))),
     "coding undone": cassette(coded("br", BODY)),
     "base64 by chunk": cassette(
         {"body": {"base64_string": b"".join(map(b64encode, w.split(BODY, 10))).decode()}}
@@ -92,7 +94,7 @@ def test_what_is_no_message_is_passed_over(tmp_path):
         (har(entry(b""), entry()), "body was not saved"),
         (har(entry(status=None), entry()), "no HTTP status"),
         (har(None, entry()), "no request"),
-        (cassette(coded("br", b"\x1b\x03\xff"), {"body": BODY}), "compressed with br"),
+        (cassette(coded("zstd", b"\x1b\x03\xff damaged"), {"body": BODY}), "not valid zstd"),
         (cassette(coded("gzip", b"\x1f\x8b damaged"), {"body": BODY}), "gzip"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

@@ -1,20 +1,27 @@
 import asyncio
 import json
 import re
+import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import aiohttp
 import anthropic
+import botocore.config
+import botocore.session
 import httpx
 import httpx2
 import pytest
+import requests
+import urllib3
 
 import streamparse as sp
 from streamparse import recording
 from streamparse.chat import Chat
 from streamparse.recording import Fault, Faults, MissError, ReplayTransport, cassette
 
+from .. import bedrock
+from .. import wire as w
 from ..loopback import BREAK, Reply, refusal
 
 JSON = {"content-type": "application/json"}
@@ -114,6 +121,18 @@ async def bare_aiohttp(url):
         return whole, lines, await turn_of(session)
 
 
+def with_requests(url):
+    whole = requests.post(f"{url}/v1/messages", json=asking("Oslo")).json()
+    with requests.post(f"{url}/v1/messages", json=asking("Lima", stream=True), stream=True) as live:
+        return whole, list(live.iter_lines())
+
+
+def with_urllib(url):
+    body = json.dumps(asking("Oslo", stream=True)).encode()
+    with urllib.request.urlopen(f"{url}/v1/messages", body) as response:
+        return response.status, list(response)
+
+
 async def chat(url):
     app = Chat({"model": "m", "max_tokens": 9}, {}, store=":memory:", user=lambda request: "me")
     message = {"id": "u1", "role": "user", "parts": [{"type": "text", "text": "Oslo"}]}
@@ -138,7 +157,17 @@ def langchain(url):
 
 @pytest.mark.parametrize(
     "application",
-    [in_threads, async_sdk, sdk_on_aiohttp, bare_aiohttp, chat, pydantic_ai, langchain],
+    [
+        in_threads,
+        async_sdk,
+        sdk_on_aiohttp,
+        bare_aiohttp,
+        with_requests,
+        with_urllib,
+        chat,
+        pydantic_ai,
+        langchain,
+    ],
 )
 def test_an_application_is_recorded_once(application, api, path, monkeypatch):
     def run(url, **options):
@@ -294,6 +323,65 @@ def test_aiohttp_meets_errors_breaks_and_stalls(api, path):
     with cassette(recording.DEMO, faults=Fault("stall", event=2)):
         timeout = aiohttp.ClientTimeout(sock_read=60)
         assert asyncio.run(read(timeout=timeout))[1] is aiohttp.SocketTimeoutError
+
+
+def test_requests_meets_retries_breaks_and_stalls(api, path):
+    session, first = requests.Session(), saying("Oslo").steps[0]
+    retries = urllib3.Retry(1, status_forcelist=[529], allowed_methods=None)
+    session.mount("http://", requests.adapters.HTTPAdapter(max_retries=retries))
+
+    def read():
+        got, url = [], f"{api.url}/v1/messages"
+        with pytest.raises(requests.RequestException) as caught:
+            live = session.post(url, json=asking("Oslo", stream=True), stream=True, timeout=60)
+            got += live.iter_content(None)
+        return b"".join(got), caught.value
+
+    api.replies = [refusal(529, "overloaded_error"), Reply([first, 0.05, BREAK])]
+    for record in (True, False):
+        with cassette(path, record=record):
+            got, error = read()
+        assert (got, type(error)) == (first, requests.exceptions.ChunkedEncodingError)
+    assert len(api.requests) == 2
+    for event in (None, 2):
+        with cassette(recording.DEMO, faults=Fault("stall", event=event)):
+            assert "timed out" in str(error := read()[1]) or "read timeout" in str(error)
+
+
+def test_boto3_is_recorded_and_gets_any_recording_in_its_own_frames(server, path):
+    runtime = botocore.session.Session().create_client(
+        "bedrock-runtime",
+        region_name="us-east-1",
+        endpoint_url=server.url,
+        aws_access_key_id="unused",
+        aws_secret_access_key="unused",
+        config=botocore.config.Config(defaults_mode="legacy"),
+    )
+
+    def invoke(city="Oslo"):
+        body = json.dumps({"anthropic_version": "v", "messages": asking(city)["messages"]})
+        response = runtime.invoke_model_with_response_stream(modelId="m", body=body)
+        return list(sp.parse(response["body"]))[-1].message
+
+    frames = bedrock.frames(w.flat(w.start(), w.text(0, "Hi"), w.end()))
+    server.replies = [
+        Reply([frames], headers={"content-type": "application/vnd.amazon.eventstream"})
+    ]
+    for record in (True, False):
+        with cassette(path, record=record):
+            assert invoke().text == "Hi"
+    with pytest.raises(sp.APIError) as caught, cassette(path, faults=Fault("overload", event=4)):
+        invoke()
+    assert caught.value.partial.text == "Hi"
+    with (
+        pytest.raises(MissError, match="Rome"),
+        cassette(path),
+        suppress(runtime.exceptions.ClientError),
+    ):
+        invoke("Rome")
+    with cassette(recording.DEMO):
+        assert invoke().id == "msg_demo_1"
+    assert len(server.requests) == 1
 
 
 def test_a_body_that_cannot_be_matched_is_not_recorded(server, tmp_path):

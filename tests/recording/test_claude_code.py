@@ -92,6 +92,23 @@ def test_interleaved_sub_agents_are_kept_apart(has_ids):
     assert (got.ids(sp.CallFinished), got.error, got.notices) == (["t3", "t2", "t1"], None, [])
 
 
+def test_a_sub_agent_is_read_from_progress_lines():
+    def progress(line):
+        data = {"type": "agent_progress", "agentId": "x", "message": line}
+        return {"type": "progress", "parentToolUseID": "t1", "data": data}
+
+    inner = [asked("Look"), said("x1", use("t2")), answered("t2")]
+    got = read(session(said("a", use("t1")), *map(progress, inner), answered("t1")))
+    assert outline(got) == [("a", 1, "tool_use"), ("x1", 1, "tool_use")]
+    assert (got.ids(sp.CallFinished), got.error, got.notices) == (["t2", "t1"], None, [])
+
+
+def test_no_call_is_forgotten_in_a_log_that_shows_results():
+    calls = [said(f"m{n}", use(f"t{n}")) for n in range(300)]
+    got = read(log(asked("Go"), *calls, answered("t0"), SUCCESS))
+    assert (got.ids(sp.CallFinished), got.notices) == (["t0"], [])
+
+
 def test_a_history_that_is_written_again_is_read_once():
     assert read(TURN + TURN).messages == read(TURN).messages
 

@@ -159,6 +159,24 @@ def test_a_pipe_keeps_its_chunks_and_a_file_gets_no_times(path):
     assert [row.first_text for row in recording.stats(path)] == [None, None]
 
 
+def test_a_pipe_keeps_its_bom(path):
+    record_pipe(w.split(data := b"\xef\xbb\xbf\r\n" + BODY, 2), path, overwrite=False)
+    assert next(recording.load(path)).body == data
+
+
+def test_a_request_that_got_no_response_leaves_a_notice(path):
+    def answer(request):
+        if request.url.query:
+            raise httpx.ConnectTimeout("no answer")
+        return httpx.Response(200, content=BODY)
+
+    with httpx.Client(transport=httpx.MockTransport(answer)) as http, recording.record(http, path):
+        with pytest.raises(httpx.ConnectTimeout):
+            http.post("http://127.0.0.1/v1/messages?first", json=REQUEST)
+        http.post("http://127.0.0.1/v1/messages", json=REQUEST)
+    assert [e.code for e in recording.events(path) if type(e) is sp.Notice] == ["no_response"]
+
+
 def test_a_block_in_a_generator_that_runs_in_changing_contexts(server, path):
     def steps():
         with httpx.Client() as client, recording.record(client, path):

@@ -6,9 +6,11 @@ import re
 import zlib
 from base64 import b64encode
 from contextlib import closing
+from functools import partial
 
 import httpx
 import pytest
+import zstandard
 
 import streamparse as sp
 from streamparse import recording
@@ -20,6 +22,7 @@ from streamparse.recording._writing import bombs
 from streamparse.recording._writing.pipe import record_pipe
 from streamparse.recording._writing.writer import Writer
 
+from .. import bedrock
 from .. import wire as w
 from ..processes import streamparse
 
@@ -162,7 +165,7 @@ PASSWORDS = [
 @pytest.mark.parametrize(("form", "password"), PASSWORDS)
 def test_a_password_is_blanked_whole(form, password):
     text = written_text(form.format(password))
-    assert re.sub(r"\[redacted:\w{12}\]", "{}", text) == form
+    assert re.sub(r"\[redacted:\w+\]", "{}", text) == form
     assert written_text(text) == text != written_text(form.format(password + "x"))
 
 
@@ -193,6 +196,76 @@ def test_a_tool_input_is_blanked_as_its_echo_is(given, size, path):
     assert list(sp.parse(response))[-1].message.content[0].input == echo["input"]
     whole = json.dumps({"type": "message", "content": [call]}).encode()
     assert json.loads(recorded(path, client(w.split(whole, size))).body)["content"] == [echo]
+
+
+def text_in(response):
+    return "".join(event.text for event in sp.parse(response) if type(event) is sp.TextDelta)
+
+
+def test_a_fingerprint_cannot_confirm_a_guess_at_a_password():
+    written = written_text("DB_PASSWORD=hunter2")
+    assert sum(written_text(f"DB_PASSWORD=guess{n}") == written for n in range(2000)) > 2
+    assert len({written_text(f"API_KEY={'a1' * 16}{n}") for n in range(200)}) == 200
+
+
+@pytest.mark.parametrize("size", [1, 10_000])
+@pytest.mark.parametrize("password", ["hunter2", "x9!z", "MyOwnPass"])
+def test_the_echo_of_a_short_password(password, size, path):
+    body = w.reply(w.text(0, "Use\n", *password, ", not un", f"{password}s."))
+    response = recorded(path, client(w.split(body, size)), asking(f"DB_PASSWORD={password} ok"))
+    assert re.fullmatch(r"Use\n\[redacted:..\], not un.*s\.", text_in(response))
+    assert size == 1 or text_in(response).endswith(f"un{password}s.")
+
+
+@pytest.mark.parametrize("size", [1, 300, 10_000])
+def test_a_secret_that_a_server_tool_shows(size, path):
+    output = {"type": "code_execution_result", "stdout": "DB_PASSWORD=NOTREAL-42\n"}
+    result = w.result(1, "s1", output, "code_execution_tool_result")
+    body = w.reply(w.server_call(0, "s1", "{}"), result, w.text(2, "It is NOT", "REAL-42."))
+    response = recorded(path, client(w.split(body, size)))
+    assert b"REAL" not in response.body and text_in(response).startswith("It is [redacted:")
+
+
+def test_a_secret_in_a_long_input_or_cut_short_or_spelled_by_a_gateway(path):
+    filler = ["x " * 200] * 2200
+    long = w.call(0, "t1", '{"a": "', *filler, "DB_PASS", "WORD=NOT", 'REAL-42"}')
+    cut = w.sse(w.start(), w.text(0, f"It is {SECRET[:-1]}")[:-1])
+    deltas = (json.dumps(e, sort_keys=True) for e in w.text(0, "xg", "w-NOT", SECRET[6:]))
+    sorted_keys = w.reply([f"data: {delta}\n\n".encode() for delta in deltas])
+    for body in (w.reply(long), cut, sorted_keys):
+        http = client(w.by_event(body), headers={"x-api-key": SECRET})
+        assert b"REAL" not in recorded(path, http).body
+
+
+def test_what_waits_to_be_blanked_is_written_when_the_recorder_closes(path):
+    chunks = w.by_event(w.reply(w.call(0, "t1", '{"a": ', "1}")))
+    http = client(chunks)
+    with recording.record(http, path):
+        live = http.send(http.build_request("POST", URL), stream=True).iter_bytes()
+        read = [next(live) for _ in range(3)]
+    [response] = recording.load(path)
+    assert (response.body, response.ending) == (b"".join(read), "unknown")
+
+
+@pytest.mark.parametrize("size", [1, 100, 10_000])
+def test_a_secret_in_bedrock_frames(size, path):
+    def through(body):
+        headers = {"content-type": "application/vnd.amazon.eventstream"}
+        answer = httpx.Response(200, headers=headers, content=iter(w.split(body, size)))
+        return recorded(path, httpx.Client(transport=httpx.MockTransport(lambda _: answer)))
+
+    clean = bedrock.frames(w.flat(w.start(), w.text(0, "Hi s", "k"), w.end()))
+    assert [chunk.data for chunk in through(clean).chunks] == w.split(clean, size)
+    leaky = bedrock.frames(w.flat(w.start(), w.text(0, "Use " + KEY[:9], KEY[9:], "!"), w.end()))
+    through(leaky)
+    assert list(recording.events(path))[-1].message.text == written_text(f"Use {KEY}!")
+    failure = bedrock.frame({"message": KEY}, message_type="exception", exception_type="e")
+    through(failure)
+    with pytest.raises(sp.APIError, match="redacted"):
+        list(recording.events(path))
+    frame = bedrock.frames(w.text(0, KEY)[1:2])
+    for damaged in (frame[:-5], frame[:-1] + b"?", frame[:9] + b"?" + frame[10:]):
+        assert through(damaged).body == damaged[:12].ljust(len(damaged), b"\0")
 
 
 def test_requests_that_differ_in_a_secret_get_their_own_answers(path):
@@ -250,12 +323,19 @@ def test_requests_are_the_same_but_for_their_credentials():
         assert written(f"{name}1", "a1NOTREAL") != written(f"{name}2", "a1NOTREAL")
 
 
-@pytest.mark.parametrize(("coding", "wbits"), [("gzip", 31), ("deflate", 15), ("deflate", -15)])
-def test_a_bomb_is_refused_and_other_compression_is_undone(coding, wbits, path, monkeypatch):
+@pytest.mark.parametrize(
+    ("coding", "compress"),
+    [
+        ("gzip", gzip.compress),
+        ("deflate", zlib.compress),
+        ("deflate", partial(zlib.compress, wbits=-15)),
+        ("zstd", zstandard.compress),
+    ],
+)
+def test_a_bomb_is_refused_and_other_compression_is_undone(coding, compress, path, monkeypatch):
     monkeypatch.setattr(bombs, "_ALWAYS_ALLOWED", 2**18)
-    packed = w.split(zlib.compress(BODY, wbits=wbits), 40)
-    assert recorded(path, client(packed, coding=coding)).body == BODY
-    http = client([zlib.compress(b"data: " + b"x" * 2**23, wbits=wbits)], coding=coding)
+    assert recorded(path, client(w.split(compress(BODY), 40), coding=coding)).body == BODY
+    http = client([compress(b"data: " + b"x" * 2**23)], coding=coding)
     recorder = recording.record(http, path, overwrite=True)
     with recorder, http.stream("POST", URL) as response, pytest.raises(sp.LimitError):
         list(sp.parse(response))

@@ -11,6 +11,7 @@ Holds: TypeAlias = Literal["api", "data", "input"]
 
 _WORD = r'[^ \t\r\n{}\[\]:,"]++'
 _UNQUOTED = rf"(?P<mark>[{{}}\[\]:,])|(?P<bare>{_WORD}(?:[ \t]++{_WORD})*+)"
+_LINE = re.compile(r"[^\r\n]*")
 IN_JSON = re.compile(rf'"(?P<string>(?:[^"\\]++|\\[^\r\n]?)*+)"?|{_UNQUOTED}')
 IN_A_BODY = re.compile(
     r"(?:(?<![^\r\n])|(?<=\A\ufeff))"
@@ -46,16 +47,24 @@ def tokens(text: str, pattern: re.Pattern[str]) -> list[Token]:
     found: list[Token] = []
     scope = outside = Scope()
     key, expects_key, is_stream = "", False, False
+    # An event's JSON goes on in its next data line, whatever other lines stand between.
+    data_end, after_data = None, (outside, "", False)
     for match in pattern.finditer(text):
         if not (group := match.lastgroup):
             continue
         start, spelled = match.start(group), match[group]
-        if group == "event" or (group == "blank" and is_stream):  # a cut event ends here
+        if data_end is not None and start >= data_end:
+            data_end, after_data = None, (scope, key, expects_key)
             scope, key, expects_key = outside, "", False
+        if group == "event" or (group == "blank" and is_stream):  # a cut event ends here
+            scope, key, expects_key = after_data = outside, "", False
         if group == "event":
             found.append(Token("event", start, spelled, scope, key))
         elif group == "field":
             is_stream = True
+            if spelled == "data":
+                scope, key, expects_key = after_data
+                data_end = _LINE.match(text, start).end()  # type: ignore[union-attr]
             found.append(Token("field", start, spelled, scope, key))
         elif group == "string" and expects_key:
             key, expects_key = unescaped(spelled), False

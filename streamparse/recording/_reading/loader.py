@@ -80,7 +80,9 @@ def only(found: Iterable[Item], *, token_counts: bool = False) -> Iterator[Item]
 def read(
     chunks: Iterable[Chunk], head: Head, to_record: bool = False, form: Form | None = None
 ) -> Iterator[Item]:
-    """With `to_record`, text of no known kind is refused at once, since it may hold credentials."""
+    """With `to_record`, chunks are kept as they came, and text of no known kind is refused at
+    once, since it may hold credentials.
+    """
     form = form or Form()
     stream, skipped = without_banner(unwrapped(Peekable(form.watch(chunks))))
     if skipped:
@@ -119,7 +121,7 @@ def _read_body(
     else:
         head.headers |= SSE
         form.kind = "bedrock" if is_bedrock else "sse"
-        yield from sse.read(from_bedrock(stream) if is_bedrock else stream, head)
+        yield from sse.read(from_bedrock(stream) if is_bedrock else stream, head, to_record)
 
 
 def _as_it_came(head: Head, chunks: Iterable[Chunk]) -> Iterator[Item]:

@@ -79,6 +79,7 @@ class Reader:
         self._responses = 0
         self._number: int | None = None
         self._forget_at = 2 * _CLIENT_CALLS_KEPT
+        self._may_show_results = False
         self._options = parser_options
         self._shared = self.assembler = Parser(**parser_options).assembler
 
@@ -114,8 +115,10 @@ class Reader:
                         item.at,
                     )
                 elif isinstance(item, ClientResult):
+                    self._may_show_results = True
                     yield Step(head, self._answer_in_log(item.block), item.at)
                 elif isinstance(item, Prompt):
+                    self._may_show_results = True
                     yield Step(head, [], item.at, prompt=item.text)
                 elif isinstance(item, Remark):
                     yield Step(head, [Notice(item.code, item.detail)])
@@ -137,7 +140,7 @@ class Reader:
                     for block in objects_in(message.get("content")):
                         out += self._answer(block)
             calls.load(history)  # the recording may begin in the middle of a turn
-        elif len(calls) > self._forget_at:
+        elif len(calls) > self._forget_at and not self._may_show_results:
             out += self._forget_old_calls()
         return out
 

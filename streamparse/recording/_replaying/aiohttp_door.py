@@ -5,7 +5,6 @@ import math
 import time
 from collections.abc import AsyncIterator, Callable
 from functools import partial
-from http.client import responses as reasons
 from typing import Any
 
 import aiohttp
@@ -13,14 +12,15 @@ from aiohttp.client_proto import ResponseHandler
 from aiohttp.connector import Connection
 
 from .. import _secrets
-from .._items import Response, broken_connection
+from .._items import broken_connection
 from .._writing.tape import Tape
+from .answers import http_head
 from .pace import NO_ANSWER
-from .player import TIMED_OUT, Answerer, Call, Played
+from .player import TIMED_OUT, Answerer, Call, Played, current
 from .replay import chunks_when_due
 
 
-def with_cassette(send: Any, current: Callable[[], Answerer | None]) -> Any:
+def around_request(send: Any) -> Any:
     """Wraps `ClientSession._request`."""
 
     async def request(session: Any, method: str, url: Any, **options: Any) -> Any:
@@ -94,19 +94,12 @@ async def _replayed(request: Any, played: Played) -> Any:
     protocol.set_response_params()
     connection = Connection(request.session.connector, request.connection_key, protocol, loop)
     response = await request.send(connection)
-    protocol.data_received(_without_body(timed))
+    headers = _secrets.clean_headers(timed.headers.items()).items()
+    protocol.data_received(http_head(timed.status_code, headers) + b"0\r\n\r\n")
     protocol.force_close()  # which keeps it out of the pool
     await response.start(connection)
     response.content = _Body(chunks_when_due(timed, began, broken))
     return response
-
-
-def _without_body(timed: Response) -> bytes:
-    lines = [f"HTTP/1.1 {timed.status_code} {reasons.get(timed.status_code, 'Error')}"]
-    lines += [
-        f"{name}: {value}" for name, value in _secrets.clean_headers(timed.headers.items()).items()
-    ]
-    return "\r\n".join([*lines, "transfer-encoding: chunked", "", "0", "", ""]).encode()
 
 
 class _Nowhere(asyncio.Transport):

@@ -8,9 +8,10 @@ from msgspec.structs import replace
 from ..._decoding import strict_json
 from ..._decoding.sse import frame_of
 from ..._model.blocks import Block, TextBlock, ThinkingBlock, ToolCall
-from ..._model.errors import ERROR_TYPES, APIError, StreamError, error_body
+from ..._model.errors import ERROR_TYPES, APIError, StreamError
 from ..._model.events import MessageDone
 from ..._model.message import Message
+from ..._model.secrets import Headers
 from ..._model.wire import JSONObject
 from ..._transport import bedrock
 from .._items import JSON, SSE, Chunk, Chunks, End, Head, Response
@@ -60,9 +61,13 @@ def http_error(status: int, body: JSONObject) -> Response:
     return Response(status_code=status, headers=JSON.copy(), chunks=chunks)
 
 
-def ran_out(count: int) -> Response:
-    text = f"streamparse: the recording has no response for this request (it holds {count})"
-    return http_error(400, error_body("invalid_request_error", text))
+def http_head(status: int, headers: Headers) -> bytes:
+    """What a socket would give before a chunked body."""
+    from http.client import responses as reasons
+
+    lines = [f"HTTP/1.1 {status} {reasons.get(status, 'Error')}", "transfer-encoding: chunked"]
+    lines += [f"{name}: {' '.join(value.split())}" for name, value in headers]
+    return "\r\n".join([*lines, "", ""]).encode("latin-1", "replace")
 
 
 def _events(message: Message) -> Iterator[JSONObject]:

@@ -1,23 +1,20 @@
-"""Putting a cassette between every httpx, httpx2 and aiohttp client and its connection."""
+"""Putting a cassette between every HTTP client and its connection."""
 
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from contextvars import ContextVar
 from typing import Any
 
 from .. import _secrets
 from .._writing.tap import tap
 from .._writing.writer import Writer
 from .on_import import on_import
-from .player import Answerer, Played
+from .player import Answerer, Played, current, inserted, sending
 from .replay import ReplayTransport, async_httpx_response, httpx_call, httpx_response
 
-_inserted: list[Answerer] = []
+_LIBRARIES = ("httpx", "httpx2", "aiohttp", "urllib3", "urllib.request")
 _lock = threading.Lock()
 _patches = ExitStack()
-# One library may send through another, and the call is recorded once.
-_is_sending = ContextVar("streamparse.cassette.is_sending", default=False)
 # These call an application in this process, whose own calls are what a cassette is for.
 _APP_TRANSPORTS = {"ASGITransport", "WSGITransport", "_TestClientTransport"}
 
@@ -25,29 +22,16 @@ _APP_TRANSPORTS = {"ASGITransport", "WSGITransport", "_TestClientTransport"}
 def insert(cassette: Answerer) -> None:
     """The latest one answers."""
     with _lock:
-        if not _inserted:
-            _patches.enter_context(on_import(("httpx", "httpx2", "aiohttp"), _patch))
-        _inserted.append(cassette)
+        if not inserted:
+            _patches.enter_context(on_import(_LIBRARIES, _patch))
+        inserted.append(cassette)
 
 
 def eject(cassette: Answerer) -> None:
     with _lock:
-        _inserted.remove(cassette)
-        if not _inserted:
+        inserted.remove(cassette)
+        if not inserted:
             _patches.close()
-
-
-def _current() -> Answerer | None:
-    return None if _is_sending.get() else next(iter(_inserted[-1:]), None)
-
-
-@contextmanager
-def _sending() -> Iterator[None]:
-    token = _is_sending.set(True)
-    try:
-        yield
-    finally:
-        _is_sending.reset(token)
 
 
 def _patch(library: Any) -> None:
@@ -56,9 +40,17 @@ def _patch(library: Any) -> None:
         setattr(owner, name, wrapper(original))
 
     if library.__name__ == "aiohttp":
-        from .aiohttp_door import with_cassette
+        from .aiohttp_door import around_request
 
-        wrap(library.ClientSession, "_request", lambda send: with_cassette(send, _current))
+        wrap(library.ClientSession, "_request", around_request)
+    elif library.__name__ == "urllib3":
+        from .blocking_doors import around_urlopen
+
+        wrap(library.HTTPConnectionPool, "urlopen", around_urlopen)
+    elif library.__name__ == "urllib.request":
+        from .blocking_doors import around_do_open
+
+        wrap(library.AbstractHTTPHandler, "do_open", around_do_open)
     else:
         for client in (library.Client, library.AsyncClient):
             wrap(client, "_transport_for_url", _with_cassette)
@@ -66,7 +58,7 @@ def _patch(library: Any) -> None:
 
 def _with_cassette(choose: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
     def transport_for_url(client: Any, url: Any) -> Any:
-        transport, cassette = choose(client, url), _current()
+        transport, cassette = choose(client, url), current()
         if (
             cassette is None
             or not _secrets.is_recorded_call("POST", str(url), None)
@@ -115,5 +107,5 @@ class _Transport:
                 tap(response, request, writer, sent_at, self._cassette.redact)
             return response
 
-        with _sending():
+        with sending():
             yield keep

@@ -1,6 +1,8 @@
 """What a client in this process gets for a request: its response, timed, and with any fault."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Protocol
 
 from msgspec import Struct
@@ -52,6 +54,25 @@ class Answerer(Protocol):
     def answer(self, call: Call) -> Played | Writer: ...
 
 
+inserted: list[Answerer] = []
+"""The cassettes whose blocks are open."""
+_is_sending = ContextVar("streamparse.cassette.is_sending", default=False)
+
+
+def current() -> Answerer | None:
+    return None if _is_sending.get() else next(iter(inserted[-1:]), None)
+
+
+@contextmanager
+def sending() -> Iterator[None]:
+    """One library may send through another, and the call is recorded once."""
+    token = _is_sending.set(True)
+    try:
+        yield
+    finally:
+        _is_sending.reset(token)
+
+
 class Player:
     def __init__(
         self,
@@ -88,9 +109,8 @@ class Player:
             return found
         if counts_tokens(call.url):
             return Played(scheduled(found.response, self._speed))
-        timed = self._striker.timed(
-            _as_asked(found.response, call, self._match), fault, self._speed
-        )
+        response = _as_asked(found.response, call, self._match)
+        timed = self._striker.timed(response, fault, self._speed, call.url)
         cut_short = timed_out(timed, call.timeout, self._speed)
         return Played(cut_short or timed, times_out=cut_short is not None)
 

@@ -23,7 +23,7 @@ def replay(
 
     A connection that broke ends in `ConnectionError`, which `parse` reads as a cut.
     """
-    return _sync_chunks_when_due(
+    return sync_chunks_when_due(
         scheduled(response, speed, faults), time.monotonic(), broken_connection()
     )
 
@@ -101,7 +101,7 @@ def httpx_response(request: Any, played: Played) -> Any:
     began = time.monotonic()
     if played.timed.headers_at:
         time.sleep(played.timed.headers_at)
-    return _response(request, played, began, _sync_chunks_when_due)
+    return _response(request, played, began, sync_chunks_when_due)
 
 
 async def async_httpx_response(request: Any, played: Played) -> Any:
@@ -123,7 +123,7 @@ def _response(request: Any, played: Played, began: float, chunks: Callable[..., 
     return library.Response(timed.status_code, headers=timed.headers, content=content)
 
 
-def _sync_chunks_when_due(timed: Response, began: float, broken: Exception) -> Iterator[bytes]:
+def sync_chunks_when_due(timed: Response, began: float, broken: Exception) -> Iterator[bytes]:
     for data, wait in _due(timed, began, broken):
         if wait > 0:
             time.sleep(wait)

@@ -9,7 +9,6 @@ from .._items import Response
 from .._writing.writer import Writer
 from .chooser import Chooser, Mode
 from .striker import Striker
-from .upstream import Upstream
 
 
 def serve(
@@ -28,9 +27,10 @@ def serve(
     uvicorn = require("uvicorn", "serve", "serving")
     require("starlette", "serve", "serving")
     from .app import App
+    from .upstream import Upstream
 
     chooser = Chooser(responses, mode)
-    live = Upstream(*upstream, on_recorded=chooser.add) if upstream else None
+    live = Upstream(*upstream) if upstream else None
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     with socket.create_server((host, port), family=family, backlog=2048) as listener:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

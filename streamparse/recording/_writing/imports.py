@@ -4,18 +4,18 @@ from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
-from .._blanker import Blanker
+from .._bedrock import BodyBlanker
 from .._items import Chunk, Chunks, ClientResult, End, Head, Item, Prompt, Remark
 from .._secrets import RequestSecrets, clean_headers, clean_url
 
 
 def without_secrets(items: Iterable[Item], secrets: RequestSecrets) -> Iterator[Item]:
-    blanker, is_json = Blanker(secrets, is_error=False), False
+    blanker, is_json = BodyBlanker(secrets, 200), False
     try:
         for item in items:
             match item:
                 case Head():
-                    blanker, is_json = Blanker(secrets, item.status_code != 200), item.is_json
+                    blanker, is_json = BodyBlanker(secrets, item.status_code), item.is_json
                     secrets.learn_url(item.url or "")
                     yield replace(
                         item,

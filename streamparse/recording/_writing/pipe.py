@@ -7,12 +7,14 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing
 
 from .._items import Chunk, Chunks, End, FileFormatError, Head, Item
+from .._reading.form import Form
 from .._reading.loader import read
 from .._secrets import RequestSecrets
 from .bombs import check_inflation
 from .writer import Writer
 
 _CURL_HEADER = re.compile(rb"\n(?:[<>] |\* [^\n]*\[)([\w-]+): ([^\r\n\]]*)(?=[\r\n\]])")
+_SKIPPED = re.compile(rb"\A(?:\xef\xbb\xbf)?[\r\n]*")  # by the loader, though the server sent it
 _LONGEST_HEADER = 8192
 
 
@@ -35,9 +37,12 @@ class _Pipe:
 
     def items(self, chunks: Iterable[bytes]) -> Iterator[Item]:
         head = Head(sent_at=None if self._began is None else 0.0)
-        inflated, waiting = 0, list[Item]()
-        for item in read(self._watched(chunks), head, to_record=True):
+        inflated, waiting, form, section = 0, list[Item](), Form(), 0
+        for item in read(self._watched(chunks), head, to_record=True, form=form):
             if isinstance(item, Chunks):
+                if form.kind == "sse" and form.section != section:
+                    section = form.section
+                    item.pieces[0] = _SKIPPED.findall(form.opening)[0] + item.pieces[0]
                 inflated += sum(map(len, item.pieces))
                 check_inflation(self._received, inflated)
             # Empty input reads as one response with nothing in it, which is not worth writing.

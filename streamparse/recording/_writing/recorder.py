@@ -1,4 +1,4 @@
-"""Recording an httpx or httpx2 client, through its event hooks, and recording a pipe."""
+"""Recording an httpx or httpx2 client, through its event hooks."""
 
 import inspect
 import logging
@@ -6,12 +6,14 @@ import os
 import traceback
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from contextvars import ContextVar
 from types import FrameType
 from typing import Any, Self
 
 from ..._transport import detaching
 from .. import _secrets
+from .._items import Remark
 from .tap import tap
 from .tape import Redact, never_failing
 from .writer import Writer
@@ -48,6 +50,8 @@ class Recorder:
         self._writer = Writer(path, overwrite)
         self._path, self._redact, self._is_open = path, redact, True
         self._sent_at = f"streamparse.sent_at.{id(self)}"  # each recorder has its own clock
+        self._unanswered: list[float] = []
+        """When each request was sent that has had no response. No hook tells of a failure."""
         self._block: FrameType | None = None
         self._hooks: dict[str, Any] = {"request": self._on_request, "response": self._on_response}
         if hasattr(self._client, "aclose"):
@@ -80,6 +84,10 @@ class Recorder:
             name: [hook for hook in hooks if hook is not self._hooks.get(name)]
             for name, hooks in self._client.event_hooks.items()
         }
+        unanswered, self._unanswered = self._unanswered, []
+        with never_failing():
+            details = (f"the request sent at {at:.3f} s got no response" for at in unanswered)
+            self._writer.write(Remark("no_response", detail) for detail in details)
         self._writer.close()
         was_open, self._is_open = self._is_open, False
         if was_open and not self._writer.responses:
@@ -102,9 +110,13 @@ class Recorder:
             _blocks.set((*_blocks.get(), self))
 
     def _on_request(self, request: Any) -> None:
-        request.extensions[self._sent_at] = self._writer.now()
+        request.extensions[self._sent_at] = sent_at = self._writer.now()
+        if self._is_in_scope() and _secrets.is_messages_call(str(request.url), None):
+            self._unanswered.append(sent_at)
 
     def _on_response(self, response: Any) -> None:
+        with suppress(ValueError):
+            self._unanswered.remove(response.request.extensions.get(self._sent_at))
         if not self._is_in_scope():
             return
         with never_failing():

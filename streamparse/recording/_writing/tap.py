@@ -7,18 +7,14 @@ from functools import cache
 from typing import Any
 
 from ..._transport.httpx_source import CUT_OFF
-from .bombs import check_inflation
 from .tape import Redact, Tape
 from .writer import Writer
 
 
 def tap(
     response: Any, request: Any, writer: Writer, sent_at: float, redact: Redact | None = None
-) -> Tape:
+) -> None:
     """Record a response that is still unread, sync or async. `sent_at` is by `writer.now()`."""
-    named = response.headers.get("content-encoding", "").lower().replace(",", " ").split()
-    codings = [name for name in named if name != "identity" and not response.is_stream_consumed]
-    is_ours = set(codings) <= {"gzip", "deflate"}
     tape = Tape(
         writer,
         url=str(request.url),
@@ -28,10 +24,9 @@ def tap(
         headers=response.headers.items(),
         sent_at=sent_at,
         redact=redact,
-        codings=codings if is_ours else (),
+        coding="" if response.is_stream_consumed else response.headers.get("content-encoding", ""),
     )
-    _Tap(tape).attach(response, must_decode=not is_ours)
-    return tape
+    _Tap(tape).attach(response)
 
 
 class _Tap:
@@ -40,31 +35,26 @@ class _Tap:
     def __init__(self, tape: Tape) -> None:
         self._tape = tape
         self._stream: Any = None
-        self._decoded: Any = None
-        self._inflated = 0
 
-    def attach(self, response: Any, must_decode: bool) -> None:
+    def attach(self, response: Any) -> None:
         if response.is_stream_consumed:  # a mock transport's, whose body is in memory
             self._tape.add(response.content)
             self._tape.end("complete")
             return
-        self._stream = self._decoded = response.stream
+        self._stream = response.stream
         self._extensions = response.extensions
-        if must_decode:  # a coding such as brotli, which only the library can undo
-            self._decoded = type(response)(200, headers=response.headers, stream=response.stream)
-            del response.headers["content-encoding"]
         response.stream = _stream_class(type(response).__module__.partition(".")[0])(self)
 
     def chunks(self) -> Iterator[bytes]:
         with self._reading():
-            for chunk in getattr(self._decoded, "iter_bytes", self._stream.__iter__)():
-                self._add(chunk)
+            for chunk in self._stream:
+                self._tape.add(chunk)
                 yield chunk
 
     async def async_chunks(self) -> AsyncIterator[bytes]:
         with self._reading():
-            async for chunk in getattr(self._decoded, "aiter_bytes", self._stream.__aiter__)():
-                self._add(chunk)
+            async for chunk in self._stream:
+                self._tape.add(chunk)
                 yield chunk
 
     def close(self) -> Any:
@@ -74,12 +64,6 @@ class _Tap:
     def aclose(self) -> Any:
         self._tape.end("closed")
         return self._stream.aclose()
-
-    def _add(self, chunk: bytes) -> None:
-        if self._decoded is not self._stream:
-            self._inflated += len(chunk)
-            check_inflation(self._decoded.num_bytes_downloaded, self._inflated)
-        self._tape.add(chunk)
 
     @contextmanager
     def _reading(self) -> Iterator[None]:

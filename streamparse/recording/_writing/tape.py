@@ -1,16 +1,16 @@
 """Writing down one HTTP exchange as it happens, whichever library carries it."""
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
+import threading
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from itertools import chain
 
 from ..._model.errors import LimitError, ProtocolError
 from ..._model.secrets import Headers
 from ..._model.wire import JSONObject
-from ..._transport.inflater import Inflater
+from ..._transport.inflater import codings_in, inflating
 from .. import _secrets
-from .._blanker import Blanker
+from .._bedrock import BodyBlanker
 from .._items import Chunk, End, Ending, Head
 from .bombs import check_inflation
 from .writer import Writer
@@ -24,7 +24,7 @@ class Tape:
     """Make one when the response's headers arrive, then `add` each chunk, then `end` it.
 
     All is given as it was sent, and written without its secrets. `sent_at` is by `writer.now()`.
-    `codings` names the compression that the chunks still have.
+    `coding` is the `content-encoding` that the chunks still have.
     """
 
     def __init__(
@@ -38,13 +38,14 @@ class Tape:
         headers: Headers,
         sent_at: float,
         redact: Redact | None = None,
-        codings: Sequence[str] = (),
+        coding: str = "",
     ) -> None:
         self._writer, self._has_ended = writer, False
+        self._lock = threading.RLock()  # whoever closes the writer may be on another thread
         request_headers, request = list(request_headers), _secrets.read_request(body)
         secrets = _secrets.RequestSecrets(request_headers, request, url)
-        self._blanker = Blanker(secrets, is_error=status != 200)
-        self._inflaters = [_inflating(coding) for coding in reversed(codings)]
+        self._blanker = BodyBlanker(secrets, status)
+        self._inflate = inflating(codings_in(coding))  # a person should be able to read the file
         self._received = self._inflated = 0
         if redact:  # what it takes out may still be echoed
             secrets.clean_request(request)
@@ -59,20 +60,20 @@ class Tape:
         )
         with self._writing():
             self._id = writer.begin(head)
+            writer.before_closing.add(self._break_off)
 
     def add(self, chunk: bytes) -> None:
         """Raises `LimitError` for a compression bomb."""
         if self._has_ended:
             return
-        at, pieces = self._writer.now(), iter([chunk])
+        at = self._writer.now()
         self._received += len(chunk)
-        for inflate in self._inflaters:  # a person should be able to read the file
-            pieces = chain.from_iterable(map(inflate, pieces))
         try:
-            for piece in filter(None, pieces):
+            for piece in filter(None, self._inflate(chunk)):
                 self._inflated += len(piece)
                 check_inflation(self._received, self._inflated)
-                self._write(self._blanker.feed(Chunk(piece, at)))
+                with self._lock:
+                    self._write(self._blanker.feed(Chunk(piece, at)))
         except ProtocolError:  # the client will find the damage too, and say so in its own way
             self.end("broken")
         except LimitError:
@@ -83,9 +84,14 @@ class Tape:
         """Only the first ending counts."""
         if not self._has_ended:
             self._has_ended = True
-            self._write(self._blanker.flush())
+            self._writer.before_closing.discard(self._break_off)
+            with self._lock:
+                self._write(self._blanker.flush())
             with self._writing():
                 self._writer.end(self._id, End(ending, self._writer.now()))
+
+    def _break_off(self) -> None:
+        self.end("unknown")
 
     def _write(self, chunks: list[Chunk]) -> None:
         with self._writing():
@@ -100,18 +106,6 @@ class Tape:
             _log.exception("recording has stopped")
             self._has_ended = True
             self._writer.close()
-
-
-def _inflating(coding: str) -> Callable[[bytes], Iterator[bytes]]:
-    inflater, is_first = Inflater(), coding == "deflate"
-
-    def feed(chunk: bytes) -> Iterator[bytes]:
-        nonlocal is_first
-        if chunk and is_first:  # some servers leave out deflate's header
-            is_first, chunk = False, chunk if chunk[0] & 0x8F == 8 else b"\x78\x9c" + chunk
-        return inflater.feed(chunk)
-
-    return feed
 
 
 def _redacted(body: JSONObject | None, redact: Redact | None) -> JSONObject | None:

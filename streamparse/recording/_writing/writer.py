@@ -48,6 +48,8 @@ class Writer:
             raise FileExistsError(f"{path} exists, and overwriting was not asked for") from None
         self.responses = 0
         """How many this writer has begun."""
+        self.before_closing: set[Callable[[], None]] = set()
+        """For those who hold back something that belongs in the file."""
         self._lock = threading.RLock()
         self._last_id, self._last_time = 0, 0.0
         self._size, self._tail = 0, b""
@@ -110,6 +112,9 @@ class Writer:
                     self._put(Line(notice=item.code, detail=item.detail))
 
     def close(self) -> None:
+        last_words, self.before_closing = self.before_closing, set()
+        for write in list(last_words):
+            write()
         with self._lock:
             self._file.close()
 

@@ -1,7 +1,6 @@
 """Archives of HTTP traffic: HAR files and VCR cassettes. Only their Messages API calls are read."""
 
 import re
-import zlib
 from base64 import b64decode
 from collections.abc import Iterator
 from datetime import datetime
@@ -13,13 +12,14 @@ from ...._decoding import strict_json
 from ...._decoding.sse import Framer, read_frame
 from ...._model.errors import LimitError, StreamError
 from ...._model.wire import JSONObject, nested, nested_text, objects_in
-from ...._transport.inflater import GZIP_MAGIC, Inflater
+from ...._transport.inflater import GZIP_MAGIC, codings_in, inflating
 from ... import _secrets
-from ..._blanker import Blanker
+from ..._bedrock import BodyBlanker
 from ..._items import JSON, MOST_HELD, Chunk, FileFormatError, Head, Remark
 
 _ZLIB_MAGIC = (b"x\x01", b"x^", b"x\x9c", b"x\xda")
 _EVENT_STREAM = re.compile(rb"(\xef\xbb\xbf)?\s*(event|data|id|retry)?:")
+_PLAIN = re.compile(rb"[\s -~]{9}|[\s -~]*\Z")
 _MOST_FAULTS_NAMED = 5
 
 
@@ -43,7 +43,7 @@ def read(document: JSONObject) -> Iterator[Exchange | Remark]:
             if not isinstance(nested(entry, "request"), dict):
                 raise ValueError("it has no request")
             exchange = read_entry(entry)
-        except (ValueError, TypeError, OverflowError, zlib.error, StreamError) as error:
+        except (ValueError, TypeError, OverflowError, StreamError) as error:
             faults.append(f"entry {number} of the archive cannot be read: {error}")
             continue
         if exchange and exchange.head.status_code <= 0:
@@ -167,7 +167,7 @@ def _exchange(
         return None
     try:
         body = _inflated(body, response) if is_post else body
-    except (ValueError, zlib.error, StreamError):
+    except (ValueError, StreamError):
         if is_call:
             raise
     if not (is_call or _is_from_claude(body, is_post)):
@@ -184,7 +184,9 @@ def _exchange(
         head.headers = JSON | head.headers
     secrets = _secrets.RequestSecrets(_headers(request), decoded, url)
     head.request = secrets.clean_request(decoded)
-    return Exchange(head, [Chunk(Blanker(secrets, head.status_code != 200).whole(body))])
+    blanker = BodyBlanker(secrets, head.status_code)
+    blanked = blanker.feed(Chunk(body)) + blanker.flush()
+    return Exchange(head, [Chunk(b"".join(chunk.data for chunk in blanked))])
 
 
 def _is_for_claude(head: Head, request: JSONObject | None) -> bool:
@@ -209,19 +211,18 @@ def _is_from_claude(body: bytes, is_post: bool) -> bool:
 
 def _inflated(body: bytes, response: Any) -> bytes:
     """By content first, since an archive may keep the header of a coding that it has undone."""
+    headers = {name.lower(): value for name, value in _headers(response)}
+    codings = codings_in(headers.get("content-encoding", ""))
     if body.startswith((GZIP_MAGIC, *_ZLIB_MAGIC)):
-        inflated = bytearray()
-        for piece in Inflater().feed(body):
-            inflated += piece
-            if len(inflated) > MOST_HELD:
-                raise LimitError(f"its body is larger than {MOST_HELD:,} bytes")
-        return bytes(inflated)
-    coding = {name.lower(): value for name, value in _headers(response)}.get("content-encoding")
-    if coding not in ("deflate", "br", "zstd") or re.match(rb"[\s -~]{9}|[\s -~]*\Z", body):
+        codings = ["gzip"]
+    elif "gzip" in codings or _PLAIN.match(body):
         return body
-    if coding != "deflate":
-        raise ValueError(f"its body is compressed with {coding}: record it without that coding")
-    return zlib.decompressobj(-zlib.MAX_WBITS).decompress(body, MOST_HELD)
+    inflated = bytearray()
+    for piece in inflating(codings)(body):
+        inflated += piece
+        if len(inflated) > MOST_HELD:
+            raise LimitError(f"its body is larger than {MOST_HELD:,} bytes")
+    return bytes(inflated)
 
 
 def _headers(message: Any) -> list[tuple[str, str]]:

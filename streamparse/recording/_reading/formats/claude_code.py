@@ -9,6 +9,7 @@ be over, so that responses never mix and a result follows its call.
 from collections import deque
 from collections.abc import Iterable, Iterator
 from datetime import datetime
+from itertools import chain
 
 from msgspec import Struct
 
@@ -84,6 +85,15 @@ def read(batches: Iterable[Lines]) -> Iterator[Item]:
 def _is_saved(line: JSONObject) -> bool:
     """Whether the line is from a session file, and not from `stream-json`."""
     return "sessionId" in line or "session_id" not in line
+
+
+def _reported_in(line: JSONObject) -> JSONObject | None:
+    """The sub-agent's line that a `progress` line of the main session wraps."""
+    inner = nested(line, "data", "message")
+    if nested(line, "data", "type") != "agent_progress" or not isinstance(inner, dict):
+        return None
+    agent = nested_text(line, "parentToolUseID") or nested_text(line, "data", "agentId")
+    return {"timestamp": line.get("timestamp"), **inner, "isSidechain": True, "agentId": agent}
 
 
 class _Places:
@@ -185,12 +195,17 @@ class _Log:
         """The response in progress for each run."""
         self._asked_at: dict[str | None, float | None] = {}
         """Each run's latest prompt or result, upon which its next request was sent."""
+        self._prompts: dict[str | None, list[Prompt]] = {}
+        """Where runs overlap, each prompt waits so as to stand just before its own response."""
+        self._has_sub_agents = False
         self._replaced: set[str] = set()
         self._streamed_id: str | None = None
         self._is_streaming = self._is_aborted = False
 
     def add(self, line: JSONObject, at: float | None) -> Iterator[Item]:
+        line = _reported_in(line) or line
         run = self._places.run_of(line)
+        self._has_sub_agents |= run is not None
         if isinstance(uuids := line.get("supersedes"), list) and uuids:
             self._replaced.update(map(str, uuids))
             self._queue.append(Remark("superseded", f"{len(uuids)} earlier lines were replaced"))
@@ -217,7 +232,7 @@ class _Log:
                 self._hear(run, line, self._places.time_of(line, at))
             case "attachment" if nested(line, "attachment", "type") == "queued_command":
                 if text := text_of({"content": line["attachment"].get("prompt")}):
-                    self._queue.append(Prompt(text, self._places.time_of(line, at)))
+                    self._ask(run, Prompt(text, self._places.time_of(line, at)))
             case "result":
                 yield from self._end_stream(at)
                 self._end_run(line)
@@ -232,7 +247,11 @@ class _Log:
     def end(self) -> Iterator[Item]:
         yield from self._end_stream(None)
         self._give_up(*self._gathering)
+        self._queue += chain.from_iterable(self._prompts.values())
         yield from self._release()
+
+    def _ask(self, run: str | None, prompt: Prompt) -> None:
+        (self._prompts.setdefault(run, []) if self._has_sub_agents else self._queue).append(prompt)
 
     def _stream(self, event: JSONObject | None, at: float | None) -> Iterator[Item]:
         kind = nested_text(event, "type")
@@ -245,6 +264,7 @@ class _Log:
             return
         if not self._is_streaming:
             self._is_streaming = self.has_response = True
+            yield from self._prompts.pop(None, ())
             yield Head(headers=SSE.copy())
         yield Chunks.one(frame_of(strict_json.encode(event)), at)
         if kind in ("message_stop", "error"):
@@ -263,7 +283,7 @@ class _Log:
         if not gathered or gathered.fields.get("id") != id or (not id and gathered.was_answered):
             self._close(run)
             gathered = self._gathering[run] = _Gathered(_head(line, self._asked_at.pop(run, None)))
-            self._queue.append(gathered)
+            self._queue += [*self._prompts.pop(run, ()), gathered]
         self.has_response = True
         gathered.add(line, at)
 
@@ -274,6 +294,7 @@ class _Log:
         kind = nested_text(line, "error") or "unknown_error"
         error = error_body(_API_ERRORS.get(kind, kind), text_of(line.get("message")))
         head = _head(line, self._asked_at.pop(run, None))
+        self._queue += self._prompts.pop(run, ())
         self._queue += whole(head, strict_json.encode(error), at)
         self.has_response = True
 
@@ -288,7 +309,7 @@ class _Log:
             if gathered and not (gathered.was_answered or gathered.fields.get("stop_reason")):
                 gathered.is_cut |= not gathered.has_calls
         elif text and not (text.startswith("<local-command-") or any(map(line.get, _NOT_TYPED))):
-            self._queue.append(Prompt(text, at))
+            self._ask(run, Prompt(text, at))
         if gathered:
             gathered.was_answered = True
         self._asked_at[run] = at

@@ -1,6 +1,7 @@
 """Raw SSE, which may hold many responses one after another."""
 
 import re
+from collections import deque
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from operator import itemgetter
@@ -15,47 +16,94 @@ from ...._model.wire import nested_text
 from ..._items import Chunk, Chunks, End, Head, Item, Remark
 
 _LONGEST_FRAME = Limits().event_bytes
+_MOST_USUAL_LINES = 8
 _FOREIGN_LINE = re.compile(rb"\n(?!event:|data:|\n|:|id:|retry:|\Z)(?=.*\S)")
 
 
-def read(chunks: Iterable[Chunk], head: Head) -> Iterator[Item]:
+def read(chunks: Iterable[Chunk], head: Head, keeps_chunks: bool = False) -> Iterator[Item]:
     """A new response begins where `message_start` follows `message_stop` or an error, or
     where it shows a retry: it has a new id, or follows half an event.
 
-    Chunks pass exactly as they came, except around such a place, where they are cut at frames.
+    An unfinished frame waits, since the next response may begin inside it. With `keeps_chunks`
+    the whole of its first chunk waits too, so that chunks are cut only between responses.
     """
     yield head
-    framer, has_ended, at = Framer(), False, None
+    framer, waiting, has_ended, at = Framer(), _Waiting(), False, None
     id: str | None = None
-    passed = 0  # how much of what the framer holds has been given already
-    line_end = b""  # completes a CR that was given, so that it does not take the next LF
-    for data, at in filter(itemgetter(0), chunks):
-        is_level = passed == framer.held_size
-        frames, starts, had_ended = framer.feed(data), [], has_ended
-        for position, kind, new_id, follows_a_cut in _turning_points(frames):
-            if kind == "message_start":
-                if has_ended or follows_a_cut or id not in (None, new_id):
-                    starts.append(position)
-                id = new_id
-            has_ended = kind != "message_start"
-        yield from _strays(frames)
-        if is_level and not (starts or had_ended or (has_ended and framer.held_size)):
-            passed, line_end = framer.held_size, b"\n" if data.endswith(b"\r") else b""
-            yield Chunks.one(data, at)
-        elif frames:
-            for start, end in pairwise([passed, *starts, len(frames)]):
-                if end > start:
-                    yield Chunks.one(line_end + frames[start:end], at)
-                line_end = b""
-                if end < len(frames):
+    try:
+        for chunk in filter(itemgetter(0), chunks):
+            waiting.add(chunk)
+            frames, starts, at = framer.feed(chunk.data), [], chunk.at
+            for position, kind, new_id, follows_a_cut in _turning_points(frames):
+                if kind == "message_start":
+                    if has_ended or follows_a_cut or id not in (None, new_id):
+                        starts.append(position)
+                    id = new_id
+                has_ended = kind != "message_start"
+            yield from _strays(frames)
+            if not (starts or framer.held_size):
+                yield from waiting.take()
+            elif frames:
+                bounds = [*starts, len(frames), len(frames) + framer.held_size]
+                *tails, unfinished = waiting.tails([b - a for a, b in pairwise(bounds)])
+                for tail in tails:
+                    yield from waiting.take(tail)
                     yield End(at=at)
                     yield replace(head, request=None, sent_at=None, headers_at=None)
-            passed = 0
-        if framer.held_size > _LONGEST_FRAME + 2:
-            raise event_too_large(Limits())
-    if rest := framer.held[passed:]:
-        yield Chunks.one(line_end + rest, at)
+                yield from waiting.take(unfinished, keeps_chunks)
+            elif framer.held_lines > _MOST_USUAL_LINES and b"\n" in chunk.data:
+                yield from waiting.take(waiting.last_lines(), keeps_chunks)  # the stream runs on
+            if framer.held_size > _LONGEST_FRAME + 2:
+                raise event_too_large(Limits())
+    except (Exception, KeyboardInterrupt):
+        yield from waiting.take()
+        raise
+    yield from waiting.take()
     yield End(at=at)
+
+
+class _Waiting:
+    """The chunks that have not been given yet, as they came."""
+
+    def __init__(self) -> None:
+        self._chunks: deque[Chunk] = deque()
+        self._size = 0
+
+    def add(self, chunk: Chunk) -> None:
+        self._chunks.append(chunk)
+        self._size += len(chunk.data)
+
+    def take(self, leaving: int = 0, keeps_chunks: bool = False) -> Iterator[Chunks]:
+        """All but the last `leaving` bytes."""
+        while (size := self._size - leaving) > 0:
+            data, at = self._chunks[0]
+            if len(data) <= size:
+                self._chunks.popleft()
+            elif keeps_chunks:
+                return
+            else:
+                data, self._chunks[0] = data[:size], Chunk(data[size:], at)
+            self._size -= len(data)
+            yield Chunks.one(data, at)
+
+    def tails(self, sizes: list[int]) -> list[int]:
+        """How far from the end each of the last parts begins. In `sizes`, a CRLF counts as one."""
+        data, end, tails = self._joined(), self._size, []
+        for size in reversed(sizes):
+            start = end
+            while start and (lacking := size - (end - start - data.count(b"\r\n", start, end))):
+                start = max(start - lacking, 0)
+            end = start - (start > 0 and data.startswith(b"\r\n", start - 1))
+            tails.append(self._size - end)
+        return tails[::-1]
+
+    def last_lines(self) -> int:
+        """The size of the last lines, as far as a retry may begin in them."""
+        lines = self._joined().rsplit(b"\n", 3)[-3:]
+        return len(last if b"message_start" in (last := b"\n".join(lines)) else lines[-1])
+
+    def _joined(self) -> bytes:
+        return b"".join(data for data, _ in self._chunks)
 
 
 def _turning_points(frames: bytes) -> list[tuple[int, str, str | None, bool]]:
