@@ -14,36 +14,65 @@ def build_parser() -> ArgumentParser:
     parser.add_argument("--version", action=_Version, nargs=0, help="print the version and exit")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
 
-    def command(name: str, module: str, summary: str, files: str = "") -> ArgumentParser:
-        sub = commands.add_parser(name, help=summary, description=summary)
+    def command(
+        name: str, module: str, summary: str, files: str = "", more: str = ""
+    ) -> ArgumentParser:
+        description = f"{summary[0].upper()}{summary[1:]}. {more}".strip()
+        sub = commands.add_parser(name, help=summary, description=description)
         sub.set_defaults(handler=(module, name))
         if files:
             sub.add_argument("files", nargs=files, metavar="FILE", help=_FILES)
         return sub
 
     sub = command("events", "._printing", "print one JSON event per line", "+")
-    sub.add_argument("--fields", action="store_true", help="report tool inputs value by value")
-    sub.add_argument("--format", choices=["json", "ai-sdk", "ag-ui"], default="json")
+    sub.add_argument(
+        "--fields",
+        action="store_true",
+        help="also report each value of a tool's input as it arrives",
+    )
+    sub.add_argument(
+        "--format",
+        choices=["json", "ai-sdk", "ag-ui"],
+        default="json",
+        help="streamparse's events (the default), or the stream that an AI SDK or AG-UI page reads",
+    )
 
     command(
         "messages", "._printing", "print one message per line; a cut one has no stop_reason", "+"
     )
 
-    pace = "times the recorded pace; 0 is at once"
+    pace = "0 is at once, 1 is the recorded pace, 2 is twice as fast"
     for sub in (
-        command("view", "._viewing", "show a stream live", "+"),
+        command("view", "._viewing", "show prompts, answers and calls as they happened", "+"),
         command("demo", "._viewing", "play a packaged conversation; needs no key"),
     ):
         sub.add_argument(
             "--speed", type=_amount, metavar="X", help=f"{pace} (default: 1, or 0 in a pipe)"
         )
 
-    sub = command("stats", "._stats", "print timing and usage for each response", "+")
+    sub = command(
+        "stats",
+        "._stats",
+        "print timing and usage for each response",
+        "+",
+        "A time that the file does not have is shown as - or null.",
+    )
     sub.add_argument("--json", action="store_true", help="print one JSON object per line")
-    sub.add_argument("--chart", metavar="OUT.svg", help="also draw the turn as a timeline")
+    sub.add_argument(
+        "--chart", metavar="OUT.svg", help="also draw a timeline; it needs a file with times"
+    )
 
-    sub = command("extract", "._extracting", "write chosen responses as a new recording", "+")
-    sub.add_argument("-o", "--out", "--output", required=True, help="- is standard output")
+    sub = command(
+        "extract",
+        "._extracting",
+        "write chosen responses as a new recording",
+        "+",
+        "If a file is damaged part of the way through, what came before is written, "
+        "and the exit status is 1.",
+    )
+    sub.add_argument(
+        "-o", "--out", "--output", required=True, help="the new file; - is standard output"
+    )
     sub.add_argument(
         "-r",
         "--responses",
@@ -51,7 +80,7 @@ def build_parser() -> ArgumentParser:
         type=_ranges,
         action="extend",
         metavar="2,4-5",
-        help="numbered as errors and stats number them; 4- is from 4 on (default: all)",
+        help="which to keep, as errors and stats number them; 4- is from 4 on (default: all)",
     )
     sub.add_argument(
         "--anonymise",
@@ -59,32 +88,80 @@ def build_parser() -> ArgumentParser:
         action="store_true",
         help="keep structure, sizes, chunks, times and faults, and none of the words",
     )
-    sub.add_argument("--overwrite", action="store_true")
+    sub.add_argument(
+        "--overwrite", action="store_true", help="replace OUT if it exists and is no input"
+    )
 
-    sub = command("check", "._check", "find what the API would refuse in a request")
-    sub.add_argument("request", metavar="REQUEST.json", help="- is standard input")
-    sub.add_argument("--zdr", action="store_true", help="also check Zero Data Retention")
+    sub = command(
+        "check",
+        "._check",
+        "find what the API would refuse in a request",
+        more="The exit status is 1 if there is an error.",
+    )
+    sub.add_argument(
+        "request", metavar="REQUEST.json", help="the request's JSON; - is standard input"
+    )
+    sub.add_argument(
+        "--zdr", action="store_true", help="also find what Zero Data Retention does not cover"
+    )
 
-    sub = command("lint", "._lint", "find where a server's responses depart from the protocol")
+    sub = command(
+        "lint",
+        "._lint",
+        "find where a server's responses depart from the protocol",
+        more="Each file is checked by itself. The exit status is 1 if there is an error.",
+    )
     sub.add_argument(
         "files", nargs="+", metavar="FILE", help="responses in any format; - is standard input"
     )
     sub.add_argument("--json", action="store_true", help="print one JSON object per finding")
 
-    sub = command("record", "._replaying", "record standard input, and pass it through")
-    sub.add_argument("out", metavar="OUT")
-    sub.add_argument("--overwrite", action="store_true")
+    sub = command(
+        "record",
+        "._replaying",
+        "record standard input, and pass it through",
+        more="The input may be in any format. If it is in none, or holds no response, "
+        "it is still passed through, and the exit status is 1.",
+    )
+    sub.add_argument("out", metavar="OUT", help="the new recording")
+    sub.add_argument("--overwrite", action="store_true", help="replace OUT if it exists")
 
-    sub = command("serve", "._replaying", "answer POST /v1/messages from files, or the demo", "*")
-    sub.add_argument("--host", default="127.0.0.1", help="default: %(default)s")
-    sub.add_argument("--port", type=_port, default=8787, metavar="N", help="0 picks a free one")
-    sub.add_argument("--speed", type=_amount, default=1.0, metavar="X", help=pace)
+    sub = command(
+        "serve",
+        "._replaying",
+        "answer POST /v1/messages from files, or the demo",
+        "*",
+        "A request gets the response that was recorded for it, streamed or not. "
+        "Token counts are answered too. It needs the serve extra.",
+    )
+    sub.add_argument(
+        "--host",
+        default="127.0.0.1",
+        help="the address to listen on; whoever can reach it can read the recording "
+        "(default: %(default)s)",
+    )
+    sub.add_argument(
+        "--port",
+        type=_port,
+        default=8787,
+        metavar="N",
+        help="0 picks a free one (default: %(default)s)",
+    )
+    sub.add_argument("--speed", type=_amount, default=1.0, metavar="X", help=f"{pace} (default: 1)")
     sub.set_defaults(mode="match")
     modes = sub.add_mutually_exclusive_group()
-    modes.add_argument("--upstream", type=_url, metavar="URL", help="record what FILE lacks")
+    modes.add_argument(
+        "--upstream",
+        type=_url,
+        metavar="URL",
+        help="send what FILE lacks to this base URL, and add the responses to FILE",
+    )
     for mode, summary in (
-        ("any-request", "answer by the history, though the request differs"),
-        ("in-order", "answer in turn, whatever is asked"),
+        (
+            "any-request",
+            "give the response that follows the request's history, whatever else differs",
+        ),
+        ("in-order", "give every response once, in turn, whatever is asked"),
     ):
         modes.add_argument(f"--{mode}", dest="mode", action="store_const", const=mode, help=summary)
     faults = sub.add_argument_group("faults")
@@ -93,13 +170,33 @@ def build_parser() -> ArgumentParser:
         action="append",
         default=[],
         metavar="KIND[:RESPONSE[:EVENT]]",
-        help="strike once with end, break, stall, overload or a status, as in end:1:5 or 429",
+        help="strike once with end, break, stall, overload or a status, as in 429, end:1:5 or "
+        "break:2:message_delta; may be repeated",
     )
-    faults.add_argument("--rechunk", type=int, default=0, metavar="BYTES", help="largest chunk")
-    faults.add_argument("--cut", action="store_true", help="break each connection early")
-    faults.add_argument("--stall", type=_amount, default=0.0, metavar="SECONDS", help="pause once")
-    faults.add_argument("--overload", action="store_true", help="fail in mid-stream")
-    faults.add_argument("--seed", type=int, default=0, help="decides where faults strike")
+    faults.add_argument(
+        "--rechunk",
+        type=int,
+        default=0,
+        metavar="BYTES",
+        help="split each response into chunks of 1 to BYTES bytes",
+    )
+    faults.add_argument(
+        "--cut", action="store_true", help="break each connection before its message is whole"
+    )
+    faults.add_argument(
+        "--stall", type=_amount, default=0.0, metavar="SECONDS", help="pause once in each response"
+    )
+    faults.add_argument(
+        "--overload",
+        action="store_true",
+        help="end each response with an overloaded_error in mid-stream",
+    )
+    faults.add_argument(
+        "--seed",
+        type=int,
+        default=0,
+        help="decides where the four options above strike (default: 0)",
+    )
 
     sub = command("bench", "._bench", "check parsers, then compare their speed", "*")
     sub.add_argument(
@@ -107,14 +204,14 @@ def build_parser() -> ArgumentParser:
         action="append",
         default=[],
         metavar="MODULE:FUNCTION",
-        help="add a Python function, plain or async",
+        help="add a parser that is a Python function, plain or async; may be repeated",
     )
     sub.add_argument(
         "--command",
         action="append",
         default=[],
         metavar="CMD",
-        help="add a program in any language; docs/howto/bench.md has the protocol",
+        help="add a parser that is a program in any language (see docs/howto/bench.md)",
     )
     sub.add_argument(
         "--workload",
@@ -128,12 +225,20 @@ def build_parser() -> ArgumentParser:
         type=_count,
         default=10,
         metavar="SECONDS",
-        help="until a contestant counts as hung (default: %(default)s)",
+        help="how long until a parser counts as hung (default: %(default)s)",
     )
-    sub.add_argument("--rounds", type=_count, default=5, metavar="N", help="default: %(default)s")
-    sub.add_argument("--seed", type=int, default=0, help="for the synthetic workloads")
+    sub.add_argument(
+        "--rounds",
+        type=_count,
+        default=5,
+        metavar="N",
+        help="how often each parser is timed on each workload (default: %(default)s)",
+    )
+    sub.add_argument(
+        "--seed", type=int, default=0, help="varies the synthetic workloads (default: 0)"
+    )
     sub.add_argument("--json", action="store_true", help="print JSON in place of the table")
-    sub.add_argument("--chart", metavar="OUT.svg", help="also draw a chart")
+    sub.add_argument("--chart", metavar="OUT.svg", help="also draw the speeds as a chart")
     return parser
 
 

@@ -24,24 +24,36 @@ MOST_HELD = Limits().message_bytes
 
 
 class FileFormatError(ProtocolError):
-    """The file is in no format that the loader reads, or is damaged outside its responses."""
+    """A file is in no format that can be read, or is damaged outside its responses.
+
+    It is raised after whatever could be read has been given. Damage inside a response is that
+    response's own failure, such as `TruncatedError`.
+    """
 
 
 class Head(Struct, kw_only=True):
+    """What is known of a response before its first chunk."""
+
     status_code: int = 200
+    """The HTTP status. It is 200 where the file has none."""
     headers: dict[str, str] = {}
+    """The few response headers that are kept, such as `request-id`, with names in lower case."""
     request: JSONObject | None = None
-    """The request's body, with its secrets blanked."""
+    """The request's JSON with its secrets blanked, or None if the file does not have it."""
     url: str | None = None
+    """Where the request went, without credentials or query, or None if that is not known."""
     request_headers: dict[str, str] = {}
+    """The few request headers that are kept, such as `anthropic-beta`."""
     custom_id: str | None = None
     """Set for a line of batch results, which is a conversation of its own."""
     sent_at: float | None = None
+    """When the request was sent. Times are seconds on the file's clock, or None if unknown."""
     headers_at: float | None = None
+    """When the status and headers arrived."""
 
     @property
     def is_json(self) -> bool:
-        """Whether the body is one JSON document, and not a stream."""
+        """Whether the answer is one JSON document, and not a stream."""
         return self.headers.get("content-type", "").startswith(JSON["content-type"])
 
     @property
@@ -51,7 +63,7 @@ class Head(Struct, kw_only=True):
 
     @property
     def is_message(self) -> bool:
-        """Token counts, batches and Bedrock's Converse API have answers of other shapes."""
+        """False for token counts, batches and Bedrock's Converse API, which `load` passes over."""
         is_other = re.search(r"/(messages/batches\b|converse(-stream)?/?(\?|$))", self.url or "")
         return not (is_other or self.is_token_count)
 
@@ -101,20 +113,37 @@ Item: TypeAlias = Head | Chunks | End | ClientResult | Remark | Prompt
 
 
 class Chunk(NamedTuple):
+    """The bytes that one read from the network gave, and when."""
+
     data: bytes
+    """The bytes. They may end anywhere, even inside a character."""
     at: float | None = None
+    """When they arrived, in seconds on the file's clock, or None if the file has no times."""
 
 
 class Response(Head, kw_only=True):
-    """One recorded response. Iterating gives its bytes at once, so it is a source for `parse`."""
+    """One recorded response and its request, as `load` gives it.
+
+    Iterating gives its chunks' bytes at once, so `streamparse.parse(response)` reads it. To get
+    them at their recorded pace, use `replay`.
+    """
 
     chunks: list[Chunk] = []
+    """What arrived, in order."""
     ending: Ending = "complete"
-    """`broken`: the connection failed. `closed`: the client left. `unknown`: the recorder did."""
+    """How the connection ended.
+
+    - `complete`: the server finished. The message may still be cut.
+    - `broken`: the connection failed. Iterating then ends in `ConnectionError`.
+    - `closed`: the client left.
+    - `unknown`: the recording stopped first.
+    """
     ended_at: float | None = None
+    """When the connection ended."""
 
     @property
     def body(self) -> bytes:
+        """All the chunks joined."""
         return b"".join(chunk.data for chunk in self.chunks)
 
     def __iter__(self) -> Iterator[bytes]:

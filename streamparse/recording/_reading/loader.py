@@ -28,7 +28,10 @@ from .wrappings import CASSETTE, SNIFF_SIZE, from_bedrock, read_headers, unwrapp
 File: TypeAlias = str | os.PathLike[str] | IO[bytes] | bytes
 
 DEMO = Path(__file__).parent.with_name("demo.jsonl")
-"""A synthetic turn of two responses, in which a search is answered in the second."""
+"""The path of a packaged, synthetic recording, which answers any request.
+
+It is one turn of two responses. A web search begins in the first and is answered in the second.
+"""
 
 _SSE_START = re.compile(rb"(event|data|id|retry)?:|$")
 _EVENT_TYPE = re.compile(r"message|content_block|ping|error")
@@ -37,7 +40,24 @@ _LOOK_AHEAD = 65_536
 
 
 def load(file: File) -> Iterator[Response]:
-    """The responses of a path, a binary file or bytes in any format, one at a time."""
+    """Read the responses in a file, one at a time.
+
+    The format is told from the content: a recording, an event stream, JSON events or messages,
+    batch results, a Claude Code log, Bedrock's frames, a HAR file or a VCR cassette. A response
+    that failed is given like any other.
+
+    Args:
+        file: A path, a file opened in binary mode, or the bytes themselves.
+
+    Raises:
+        FileFormatError: The format is unknown, or the file is damaged outside a response.
+        StreamError: Another kind, as `TruncatedError` for a gzip file that ends early.
+
+    Example::
+
+        for response in recording.load("turn.jsonl"):
+            print(response.status_code, len(response.body))
+    """
     return responses(items(file))
 
 

@@ -56,10 +56,18 @@ class Step(Struct):
 
 
 def events(*files: File, **parser_options: Unpack[ParserOptions]) -> Iterator[Event]:
-    """The events of files that are one conversation, with the client results that they show.
+    """Read files as one conversation, and give its events.
 
-    A response that failed ends in `Failed`, and reading goes on: a retry may follow. The first
-    error is raised at the end.
+    The results of your own tools come as `CallFinished` where a later request or a log shows
+    them. One that cannot be applied gives the notice `odd_result`.
+
+    Args:
+        *files: Paths, binary files or bytes, in any format that `load` reads.
+        **parser_options: As for `streamparse.Parser`, such as `fields=True`.
+
+    Raises:
+        StreamError: The first failure, but only after the last event. A response that failed
+            ends in `Failed`, and reading goes on, since a retry may follow.
     """
     reader, errors = Reader(**parser_options), list[StreamError]()
     for file in files:

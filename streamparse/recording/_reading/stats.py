@@ -23,30 +23,48 @@ _MOST_CALLS_LISTED = 100
 
 
 class CallTime(Struct, frozen=True):
+    """How long one tool call took, in `Stats.finished_calls`."""
+
     id: str
+    """The call's id, such as `toolu_01A`."""
     name: str
+    """The name of the tool that was called."""
     seconds: float | None
-    """From the end of the call's block to its result."""
+    """From the end of the call's input to its result, or None if the file does not show that."""
 
 
 class Stats(Struct, kw_only=True):
-    """Times are in seconds. Those named `first_` count from when the request was sent."""
+    """Timing and usage for one response, as `stats` gives them.
+
+    Times are in seconds, and are None where the file does not have them.
+    """
 
     number: int | None = None
     """From 1, through all the files. None for damage outside any response."""
     id: str | None = None
+    """The message's id, or None if no message began."""
     request_id: str | None = None
+    """The API's id for the request, which Anthropic's support asks for."""
     custom_id: str | None = None
+    """In batch results, the id that you gave the request."""
     stop_reason: str | None = None
+    """Why the model stopped, or None if the message is cut."""
     error: str | None = None
+    """Why the response failed or the file could not be read, or None."""
     first_byte: float | None = None
+    """From sending the request to the first byte of the stream."""
     first_thinking: float | None = None
+    """From sending the request to the first piece of thinking."""
     first_text: float | None = None
+    """From sending the request to the first piece of text."""
     total: float | None = None
+    """From sending the request to the end of the response."""
     median_gap: float | None = None
+    """The usual wait between one delta and the next."""
     longest_gap: float | None = None
-    """Between one delta and the next."""
+    """The longest wait between one delta and the next."""
     usage: JSONObject = {}
+    """The API's token counts, such as `output_tokens`."""
     finished_calls: list[CallTime] = []
     """The calls whose results came in this response, or with its request."""
     open_calls: list[str] = []
@@ -54,7 +72,17 @@ class Stats(Struct, kw_only=True):
 
 
 def stats(*files: File) -> Iterator[Stats]:
-    """The figures of each response in files that are one conversation."""
+    """Read files as one conversation, and give the `Stats` of each response.
+
+    Bad input raises nothing: it is reported in `Stats.error`.
+
+    Args:
+        *files: Paths, binary files or bytes, in any format that `load` reads.
+
+    Raises:
+        OSError: A file cannot be opened.
+        ImportError: A file's format needs the `vcr` or `bedrock` extra.
+    """
     reader = Reader(timed=True)
     return measure((step for file in files for step in reader.steps(items(file))), reader)
 

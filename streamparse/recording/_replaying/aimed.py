@@ -20,19 +20,40 @@ _AT_THE_START: tuple[Kind, ...] = (429, 500, 529, "stall")
 
 @dataclass(frozen=True)
 class Fault:
-    """A fault that strikes one response. A request that is then sent again gets it whole."""
+    """One fault at one place in a replay, for the `faults` of `cassette` or `ReplayTransport`.
+
+    A request that is then sent again gets the response whole. Several faults on one response
+    strike its attempts in turn. A response or event that the recording lacks is a `ValueError`
+    when the replay is set up.
+
+    Example::
+
+        recording.ReplayTransport("turn.jsonl", faults=Fault("end", event="message_delta"))
+    """
 
     kind: Kind
-    """`end`, `break`, `stall`, `overload`, or an HTTP status."""
+    """What the client gets.
+
+    - `"end"`: the stream ends cleanly before the event.
+    - `"break"`: the connection breaks before the event.
+    - `"stall"`: nothing more comes, until the client's read timeout trips. With no `event`, not
+      even the headers come.
+    - `"overload"`: an `overloaded_error` comes in place of the event.
+    - A status from 400 to 599: that error in the API's shape, with retry headers that ask for no
+      wait. It takes no `event`.
+
+    A request that does not stream gets half of its answer from `end` and `break`, no headers from
+    `stall`, and a 529 from `overload`.
+    """
     response: int = 1
-    """Counted from 1, in the order of the recording."""
+    """Which response it strikes, counted from 1 in the order of the recording."""
     event: int | str | None = None
     """The first event that does not arrive: its number from 1, or the first of this type."""
     _: KW_ONLY
     times: int = 1
     """How many attempts in a row it strikes."""
     label: str = field(default="", compare=False, repr=False)
-    """Added to the name."""
+    """Added to the id that pytest shows. `sweep` puts the event's type here."""
 
     def __post_init__(self) -> None:
         if self.kind not in _IN_THE_BODY and self.kind not in range(400, 600):
@@ -55,7 +76,16 @@ class Fault:
 
 
 def sweep(*recorded: File | Response) -> list[Fault]:
-    """Every fault at every event of each response that had the status 200."""
+    """List every fault at every event of a recording, to use as a test's parameters.
+
+    Each response that had the status 200 gets the statuses 429, 500 and 529, a stall before the
+    headers, and `end`, `break`, `stall` and `overload` before each event. One that was not
+    streamed gets one `end` and one `break` in place of those. To shorten the list, filter it by
+    `kind`, `response` or `event`.
+
+    Args:
+        *recorded: Files in any format that `load` reads, or responses from it.
+    """
     faults = []
     found = (r for item in recorded for r in ([item] if isinstance(item, Response) else load(item)))
     for number, response in enumerate(found, 1):

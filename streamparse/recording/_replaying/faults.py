@@ -18,15 +18,21 @@ _NAME = re.compile(rb'^event: ?(\w+)|^data: ?\{\s*"type": ?"(\w+)"', re.MULTILIN
 
 
 class Faults(Struct, frozen=True, kw_only=True):
-    """Where each fault strikes depends only on the seed and the response."""
+    """Damage for every response of a replay. To strike once at a chosen event, use `Fault`.
+
+    Example::
+
+        recording.replay(response, faults=Faults(seed=7, rechunk=3, cut=True))
+    """
 
     seed: int = 0
+    """Decides where the damage falls. The same seed and response give the same places."""
     rechunk: int = 0
-    """Split the body into chunks of 1 to this many bytes."""
+    """Split the stream into chunks of 1 to this many bytes."""
     cut: bool = False
     """Break the connection before the message is whole."""
     stall: float = 0.0
-    """Pause once for this many seconds, whatever the speed."""
+    """Pause once for this many seconds, whatever the speed. A shorter read timeout trips."""
     overload: bool = False
     """End with an `overloaded_error` event in mid-stream."""
 

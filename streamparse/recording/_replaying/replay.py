@@ -19,9 +19,15 @@ from .striker import AnyFaults
 def replay(
     response: Response, *, speed: float = 1.0, faults: Faults | None = None
 ) -> Iterator[bytes]:
-    """The response's chunks at their recorded pace, times `speed`. Speed 0 is at once.
+    """Give a response's chunks at their recorded pace, as a source for `streamparse.parse`.
 
-    A connection that broke ends in `ConnectionError`, which `parse` reads as a cut.
+    Args:
+        response: One from `load`. If it has no times, its events come 20 ms apart.
+        speed: 0 is at once, 1 is the recorded pace, and 2 is twice as fast.
+        faults: Damage to do to it.
+
+    Raises:
+        ConnectionError: At the end, if the connection broke. `parse` reads that as a cut.
     """
     return sync_chunks_when_due(
         scheduled(response, speed, faults), time.monotonic(), broken_connection()
@@ -31,7 +37,7 @@ def replay(
 def areplay(
     response: Response, *, speed: float = 1.0, faults: Faults | None = None
 ) -> AsyncIterator[bytes]:
-    """`replay` for asyncio and trio."""
+    """Like `replay`, but an async iterator for asyncio or trio, as a source for `aparse`."""
     return chunks_when_due(
         scheduled(response, speed, faults), time.monotonic(), broken_connection()
     )
@@ -44,10 +50,23 @@ else:
 
 
 class ReplayTransport(_AnyTransport):  # type: ignore[misc]
-    """A transport for any httpx or httpx2 client, which answers each request as it was recorded.
+    """A transport that answers one httpx or httpx2 client, sync or async, from recordings.
 
-    Without `match`, or where the files have no requests, it answers anything, in order. `ignore`
-    edits a copy of both the recorded and the live request before they are compared.
+    It matches requests as `cassette` does, but changes nothing else in the process, and never
+    records. A request with no response gets a 400, and is listed in `misses`.
+
+    Args:
+        *recorded: Files in any format that `load` reads, or responses from it.
+        match: With False, the responses answer whatever is asked, in order.
+        ignore: A function that takes what varies, such as a date, out of the comparison. It gets
+            a copy of each request, recorded or live, and edits it or returns another.
+        speed: 0 is at once, 1 is the recorded pace, and 2 is twice as fast.
+        faults: A `Fault`, a `Faults`, or a list of them, for the replayed responses.
+
+    Example::
+
+        http = httpx2.Client(transport=recording.ReplayTransport("turn.jsonl"))
+        client = anthropic.Anthropic(api_key="unused", http_client=http)
     """
 
     def __init__(
@@ -65,10 +84,12 @@ class ReplayTransport(_AnyTransport):  # type: ignore[misc]
         """Why each request that had no response had none."""
 
     def handle_request(self, request: Any) -> Any:
+        """A sync client calls this for each request."""
         request.read()
         return httpx_response(request, self._answer(request))
 
     async def handle_async_request(self, request: Any) -> Any:
+        """An async client calls this for each request."""
         await request.aread()
         return await async_httpx_response(request, self._answer(request))
 
@@ -79,8 +100,12 @@ class ReplayTransport(_AnyTransport):  # type: ignore[misc]
         return self._player.refuse(played) if isinstance(played, Miss) else played
 
     # What clients ask of a transport, though there is nothing to open or close.
-    def close(self) -> None: ...
-    async def aclose(self) -> None: ...
+    def close(self) -> None:
+        """Does nothing, so the transport can serve another client afterwards."""
+
+    async def aclose(self) -> None:
+        """Does nothing, like `close`."""
+
     def __exit__(self, *_: object) -> None: ...
     async def __aexit__(self, *_: object) -> None: ...
     def __enter__(self) -> Self:

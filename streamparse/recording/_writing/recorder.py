@@ -29,17 +29,33 @@ def record(
     overwrite: bool = False,
     redact: Redact | None = None,
 ) -> "Recorder":
-    """Record the Messages API calls of an SDK, httpx or httpx2 client, sync or async.
+    """Write a client's calls to Claude into a file, with their exact chunks and arrival times.
 
-    Called alone, it records the whole client until `close()`. Used in `with`, it records only
-    what that block, and the tasks that it starts, send. `redact` may edit or replace the copy
-    of each request body that is written.
+    In `with`, only that block and the tasks that it starts are recorded, so other tasks and
+    threads may share the client. Called alone, it records the whole client until `close()`.
+    Credentials are not written. A write that fails is logged, and the live stream goes on.
+
+    Args:
+        client: An Anthropic SDK, httpx or httpx2 client, sync or async.
+        path: The new file, which is best on a local disk. Only its owner may read it.
+        overwrite: Whether to replace a file that exists.
+        redact: A function that gets a copy of each request before it is written, and edits it or
+            returns another.
+
+    Raises:
+        FileExistsError: The file exists, and `overwrite` is False.
+        TypeError: The client is of another kind.
+
+    Example::
+
+        with recording.record(client, "turn.jsonl"):
+            client.messages.create(**request)
     """
     return Recorder(client, path, overwrite, redact)
 
 
 class Recorder:
-    """What `record` returns."""
+    """A recording in progress, as `record` returns it. Use it in `with`, or call `close`."""
 
     def __init__(
         self, client: Any, path: str | os.PathLike[str], overwrite: bool, redact: Redact | None
@@ -77,6 +93,11 @@ class Recorder:
         self._close(_log.warning if failure else _warn)
 
     def close(self) -> None:
+        """Stop recording, and close the file. The client and its open responses go on working.
+
+        If nothing was recorded, this gives a `UserWarning`. A block that ends in an exception logs
+        it instead.
+        """
         self._close(_warn)
 
     def _close(self, say: Callable[[str], None]) -> None:
