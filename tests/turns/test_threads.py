@@ -40,6 +40,14 @@ def test_a_thread_is_used_again_and_keeps_nothing_of_its_last_context():
     assert seen == ["ann", *[None] * 19] and len(used) < 10
 
 
+def test_a_hook_sees_the_callers_context_and_cannot_change_it():
+    variable, seen = ContextVar("user"), []
+    for user in "ann", "bo":
+        variable.set(user)
+        answer(lambda: [seen.append(variable.get(None)), variable.set("the hook's")])
+    assert (seen, variable.get()) == (["ann", "bo"], "bo")
+
+
 def test_no_request_waits_for_another():
     everyone = threading.Barrier(40, timeout=30)
     with ThreadPoolExecutor(40) as pool:
