@@ -77,6 +77,17 @@ def test_input_after_its_stop(name):
     assert isinstance(read(asks(*blocks), strict=True).error, sp.ProtocolError)
 
 
+@pytest.mark.parametrize("name", ["blank", "once more"])
+def test_late_input_that_adds_nothing_is_not_reported_as_input(name):
+    assert [e.fragment for e in read(asks(*LATE[name][0])).of(sp.InputDelta)] == [A]
+
+
+@pytest.mark.parametrize(("reason", "tokens"), [("end_turn", 1), ("refusal", 0)])
+def test_no_output_tokens_is_true_only_of_a_refusal(reason, tokens):
+    got = read(reply(w.text(0, "Hi"), reason=reason, usage={"output_tokens": 0}))
+    assert got.message.usage["output_tokens"] == tokens
+
+
 def test_a_block_that_stops_midway_is_done_when_its_input_is():
     [done] = read(asks(*LATE["midway"][0])).of(sp.BlockDone)
     assert (done.cut, done.block.input) == (False, {"port": "A"})

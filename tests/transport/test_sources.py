@@ -130,6 +130,22 @@ def test_api_errors(reply, error_type, retryable, words, server):
     assert words in str(error)
 
 
+@pytest.mark.parametrize(
+    ("status", "headers", "retryable", "seconds"),
+    [
+        (529, {"x-should-retry": "false"}, False, None),
+        (400, {"x-should-retry": "true"}, True, None),
+        (429, {"retry-after": "3"}, True, 3),
+        (429, {"retry-after": "3", "retry-after-ms": "250"}, True, 0.25),
+        (429, {"retry-after": "Sat, 01 Jan 2000 00:00:00 GMT"}, True, 0),
+        (429, {"retry-after": "soon"}, True, None),
+    ],
+)
+def test_headers_say_whether_and_when_to_retry(status, headers, retryable, seconds):
+    error = failure(httpx.Response(status, headers=headers))
+    assert (error.retryable, error.retry_after) == (retryable, seconds)
+
+
 def test_a_response_that_was_read_already_and_the_reuse_of_connections(server):
     server.replies = [BODY] * 3
     with httpx.Client() as client:
