@@ -59,7 +59,7 @@ PLUGINS = {
 }
 
 
-@pytest.mark.parametrize("client", CLIENTS)
+@pytest.mark.parametrize("client", ["run", "SDK"])
 def test_a_suite_of_200(benchmark, figure, tmp_path, client):
     def run(mark, options):
         command = [sys.executable, "-m", "pytest", "-q", *options]
