@@ -1,7 +1,18 @@
 """Builds the manual: `sphinx-build -W docs build/docs`."""
 
+import sys
+from pathlib import Path
+
+sys.path.append(str(Path(__file__).parent))
+
 project = "streamparse"
-extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon", "sphinxarg.ext"]
+extensions = [
+    "myst_parser",
+    "sphinx.ext.autodoc",
+    "sphinx.ext.napoleon",
+    "sphinxarg.ext",
+    "docstrings",
+]
 html_theme = "furo"
 html_title = project
 html_show_copyright = False

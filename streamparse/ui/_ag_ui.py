@@ -202,7 +202,9 @@ class AGUITranslator:
             named = {"toolCallId": call_id, "toolCallName": chunk["toolName"]}
             marks = {"metadata": {"providerExecuted": True}} if "providerExecuted" in chunk else {}
             yield {"type": "TOOL_CALL_START", **named, "parentMessageId": self._parent, **marks}
-        if kind != "tool-input-start":
+        # A gateway may yet send the input of a server call that is ready without any.
+        may_get_input = kind == "tool-input-available" and "providerExecuted" in chunk
+        if kind != "tool-input-start" and not (may_get_input and not chunk["input"]):
             yield from self._end_call(call_id, chunk.get("input", {}))
         match kind:
             case "tool-output-available" | "tool-output-error" if call_id in self._left_to_client:

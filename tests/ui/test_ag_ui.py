@@ -109,3 +109,15 @@ def test_a_late_viewer_ends_as_one_who_saw_the_interrupt():
         assert thread["messages"] == stayed["messages"]
         assert sum(event["type"].startswith("RUN_") for event in thread["events"]) == 2
         assert thread["events"][-1]["outcome"] == {"type": "success"}
+
+
+def test_a_server_call_with_no_input_or_late_input_is_one_call():
+    late = w.delta(0, "input_json_delta", partial_json='{"query":"tide"}')
+    for blocks, arguments in [
+        ([w.server_call(0, "s1"), late, w.result(1, "s1")], {"query": "tide"}),
+        ([w.server_call(0, "s1"), w.result(1, "s1")], {}),
+        ([w.server_call(0, "s1")], {}),
+    ]:
+        [thread] = read([encode(sp.parse(w.reply(*blocks)))])
+        assert json.loads(calls_in(thread["messages"])["s1"]) == arguments
+        assert [event["type"] for event in thread["events"]].count("TOOL_CALL_START") == 1
