@@ -13,6 +13,7 @@ from .._model.credentials import SECRET_NAME, SHORTEST_SECRET, Span, is_random, 
 from .._model.errors import LimitError
 from .._model.secrets import BLANK, Headers, Secrets, blanked
 from .._model.wire import JSONObject
+from ._anonymising.vocabulary import is_made_of_api_words
 
 _ALLOWED_HEADERS = {
     "content-type",
@@ -28,7 +29,7 @@ _COUNT_PATH = re.compile(r"/count[-_]tokens(:rawPredict)?/?$")
 _CONTENT_KEYS = ("input", "input_examples", "input_schema", "schema")
 _PAGE_TYPES = ("web_search_result", "web_search_result_location", "web_fetch_result")
 # Blanking these wherever they stand would damage other text, or the JSON around it.
-_ORDINARY = r"(?s).{,3}|[A-Z]?[a-z]+|[A-Z]+|[\d\W]+|base64|.*\[redacted.*"
+_ORDINARY = r"(?s).{,3}|[A-Z]?[a-z]+|[A-Z]+|[\d\W]+|.*\[redacted.*"
 _UNGUESSABLE = 32  # characters
 
 
@@ -167,7 +168,9 @@ class RequestSecrets(Secrets):
     def learn_labelled(self, text: str) -> list[Span]:
         spans = list(labelled(text))
         for start, end in spans:
-            super().learn([word := text[start:end]])
+            if is_made_of_api_words(word := text[start:end]):
+                continue  # blanking it everywhere would damage the events themselves
+            super().learn([word])
             if word not in self.known and not re.fullmatch(_ORDINARY, word):
                 self.words |= {word, json.dumps(word)[1:-1]}
             if not word.isascii():  # as a response's body has it, which is read as Latin-1

@@ -23,14 +23,14 @@ BODIES = [
     w.reply(w.call(0, "t1", '{"a": [1.5, "x', '\\n"], "b": true}'), reason="tool_use"),
     w.reply(w.server_call(0, "s1", "{}"), w.result(1, "s1", [{"type": "web_search_result"}])),
     w.sse(w.start(), w.text(0, "Hel"))[:-70] + w.reply(id="msg_2").replace(b"\n", b"\r\n"),
-    w.sse(w.start(), w.OVERLOADED),
+    w.sse(w.start(), w.OVERLOADED) + b"\n" + w.reply(),
 ]
 PLANTED = ["gw-NOTREAL/7+x=", "sk-ant-api03-NOTREAL0123"]
 
 
 def anonymise(data):
     """The same events and the same failure, from chunks of the same sizes."""
-    found = exchange(data, 1 + len(data) // 3)
+    found = exchange(data or b"\n", 1 + len(data) // 3)
     masked = list(anonymised(found))
     assert sizes(masked) == sizes(found)
     assert behaviour(masked) == behaviour(found)

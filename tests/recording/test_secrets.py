@@ -226,6 +226,13 @@ def test_a_secret_that_a_server_tool_shows(size, path):
     assert b"REAL" not in response.body and text_in(response).startswith("It is [redacted:")
 
 
+@pytest.mark.parametrize("word", ["text_delta", "max_tokens", "_stop"])
+def test_a_password_that_is_a_word_of_the_api_damages_nothing(word, path):
+    response = recorded(path, client([BODY]), asking(f'password = "{word}"', max_tokens=9))
+    assert (response.body, response.request["max_tokens"]) == (BODY, 9)
+    assert "[redacted:" in str(response.request["messages"])
+
+
 def test_a_secret_in_a_long_input_or_cut_short_or_spelled_by_a_gateway(path):
     filler = ["x " * 200] * 2200
     long = w.call(0, "t1", '{"a": "', *filler, "DB_PASS", "WORD=NOT", 'REAL-42"}')

@@ -104,3 +104,8 @@ URL_PARTS = re.compile(
     r"(https://api\.anthropic\.com(?=/)|https?://|)(.*?)((?:/v1/messages(?:/count_tokens)?)?)", re.S
 )
 NOTICES = _words("paused run_failed stray_line no_response superseded synthetic interrupted")
+_PARTS = frozenset("_".join(KEYS.union(*VALUES.values())).split("_"))
+
+
+def is_made_of_api_words(text: str) -> bool:
+    return _PARTS.issuperset(filter(None, text.split("_")))

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
-from .._bedrock import BodyBlanker
+from .._body_blanker import BodyBlanker
 from .._items import Chunk, Chunks, ClientResult, End, Head, Item, Prompt, Remark
 from .._secrets import RequestSecrets, clean_headers, clean_url
 

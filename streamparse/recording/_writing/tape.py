@@ -10,7 +10,7 @@ from ..._model.secrets import Headers
 from ..._model.wire import JSONObject
 from ..._transport.inflater import codings_in, inflating
 from .. import _secrets
-from .._bedrock import BodyBlanker
+from .._body_blanker import BodyBlanker
 from .._items import Chunk, End, Ending, Head
 from .bombs import check_inflation
 from .writer import Writer

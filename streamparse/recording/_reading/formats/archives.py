@@ -14,7 +14,7 @@ from ...._model.errors import LimitError, StreamError
 from ...._model.wire import JSONObject, nested, nested_text, objects_in
 from ...._transport.inflater import GZIP_MAGIC, codings_in, inflating
 from ... import _secrets
-from ..._bedrock import BodyBlanker
+from ..._body_blanker import BodyBlanker
 from ..._items import JSON, MOST_HELD, Chunk, FileFormatError, Head, Remark
 
 _ZLIB_MAGIC = (b"x\x01", b"x^", b"x\x9c", b"x\xda")

@@ -28,7 +28,7 @@ def is_recording(first: JSONObject) -> bool:
 def check_version(version: object) -> None:
     if version != VERSION:
         known = f"this release reads up to {VERSION}: upgrade streamparse"
-        raise FileFormatError(f"the recording has version {version}, and {known}")
+        raise FileFormatError(f"the recording has version {version!r}, and {known}")
 
 
 def read(batches: Iterable[Lines]) -> Iterator[Item]:

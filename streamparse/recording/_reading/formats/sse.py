@@ -114,9 +114,9 @@ def _turning_points(frames: bytes) -> list[tuple[int, str, str | None, bool]]:
         while (hit := frames.find(mark, end)) >= 0:
             start, end = _frame_around(frames, hit)
             frame = frames[start : end + 2]
-            own = _retry_in(frame)
+            own = _retry_in(frame) or len(frame) - len(frame.lstrip(b"\n"))
             try:
-                event = strict_json.decode(read_frame(frame[own:].lstrip(b"\n"))[1] or b"")
+                event = strict_json.decode(read_frame(frame[own:])[1] or b"")
             except (ValueError, LimitError):
                 continue
             if (kind := nested_text(event, "type")) in ("message_start", "message_stop", "error"):
