@@ -97,6 +97,10 @@ def test_an_input_may_be_split_anywhere(ascii_only):
         assert not re.search("text|type|index|[Å秘🦊]|975|222", str(ready.call.input))
 
 
+def test_a_misspelt_event_with_no_data_still_fails():
+    check(exchange(w.reply(b"event: content_block_sart\n\n")))
+
+
 def test_a_body_may_be_cut_anywhere():
     body = w.reply(w.text(0, "秘🦊\n\x00"), w.call(1, "t1", '{"a":[tr', "ue,-1.5]}"))
     for size in range(1, len(body), 2):

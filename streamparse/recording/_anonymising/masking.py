@@ -55,8 +55,9 @@ class Masker:
             return self._data(token, scope.holds == "input", is_last)
         if unescaped(text) in (words := _words_for(token)) or (is_last and _begins(text, words)):
             return text
-        if token.kind == "event":
-            return self._type(text)
+        if token.kind == "event":  # a block's event that lacks its data is a failure, and no notice
+            rest = text.removeprefix("content_block")
+            return text[: len(text) - len(rest)] + self._type(rest)
         if token.kind == "key":
             return self._data(token, False, is_last)
         if token.kind == "bare":
