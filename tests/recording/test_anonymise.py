@@ -97,8 +97,25 @@ def test_an_input_may_be_split_anywhere(ascii_only):
         assert not re.search("text|type|index|[Å秘🦊]|975|222", str(ready.call.input))
 
 
-def test_a_misspelt_event_with_no_data_still_fails():
-    check(exchange(w.reply(b"event: content_block_sart\n\n")))
+@pytest.mark.parametrize(
+    "end",
+    [
+        b"event: content_block_sart\n\n",
+        b'event: content_block_delta\ndata: {"type":0}\n\n',
+        b"event::message_sta",
+        b"event:{",
+        b"e",
+        b"{\ndata",
+        b'data:{\n\rdata:{"type":"content_block_stop"}',
+        b"message_sto\ndata:{",
+        b"event: content_block\n\v\n\n",
+        b'data: {"""}',
+        w.sse(w.text(0, "?")).replace(b"?", b"\xe0\xa4"),
+    ],
+)
+def test_a_damaged_event_counts_for_as_much(end):
+    for before in (w.sse(w.start(), w.end()[0]), b"}\n\n"):
+        check(exchange(before + end))
 
 
 def test_a_body_may_be_cut_anywhere():

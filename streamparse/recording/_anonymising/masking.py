@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
+from ..._assembly.non_events import may_hold_content
 from ..._model.wire import RESULT_BLOCKS
 from . import vocabulary as known
 from .stand_ins import Aliases, fill, respelled, unescaped
@@ -12,6 +13,10 @@ from .tokens import IN_A_BODY, IN_JSON, Holds, Scope, Token, tokens
 
 _LITERALS = ("true", "false", "null")
 _NUMBER = re.compile(r"-|-?(0|[1-9][0-9]*)(\.[0-9]*)?([eE][+-]?[0-9]*)?")
+_HALF_CHARACTER = re.compile(rb"[\xe0-\xf4][\x80-\xbf]{1,2}(?![\x80-\xbf])")
+_FRAME_ENDS = (b"\n\n", b"\n\r", b"\r\r")
+_LINE = re.compile(rb"[^\r\n]+")
+_SCRAP = re.compile(rb"content_(?:start)?|message_(?:d|start|sta|sto)|_start|error|ping|{")
 
 
 class Masker:
@@ -30,7 +35,17 @@ class Masker:
         masked = (
             inputs.get(token.start) or self._token(token, _is_last(token, text)) for token in found
         )
-        return _replaced(text, found, masked).encode(errors="surrogateescape")
+        result = bytearray(_replaced(text, found, masked).encode(errors="surrogateescape"))
+        for half in _HALF_CHARACTER.finditer(data):  # it reads as one bad character, and not two
+            if half[0].decode(errors="replace") == "\ufffd" and result[half.start()] == 0xFF:
+                result[half.start() : half.end()] = b"\xf0\x9f\x9f"[: len(half[0])]
+        if (
+            data in b"data"
+            or b"\n\n" in data
+            or any(token.kind in ("event", "field") for token in found)
+        ):
+            _keep_the_cut(data, result)
+        return bytes(result)
 
     def id(self, text: str) -> str:
         prefix, rest, suffix = parts(known.ID_PARTS, text)
@@ -62,6 +77,7 @@ class Masker:
             return self._data(token, False, is_last)
         if token.kind == "bare":
             is_kept = _NUMBER.fullmatch(text) and _keeps_number(scope, key)
+            is_kept = is_kept or (key, text) == ("type", "0")  # which counts as no type
             return text if is_kept else self._data(token, False, is_last)
         return respelled(self._string(unescaped(text), scope, key), text)
 
@@ -99,6 +115,25 @@ def parts(pattern: re.Pattern[str], text: str) -> tuple[str, ...]:
     return found.groups() if (found := pattern.fullmatch(text)) else ("", text, "")
 
 
+def _keep_the_cut(body: bytes, masked: bytearray) -> None:
+    """The parser judges an unfinished last frame by scraps of the API's words, wherever they
+    stand. Those are put back wherever it would otherwise judge differently."""
+    start = max(body.rfind(end) + len(end) if end in body else 0 for end in _FRAME_ENDS)
+    start += body.startswith(b"\n", start)
+    if b"event: message_start".startswith(body[start:]) or body[start:] in b"data":
+        masked[start:] = body[start:]
+    if (trimmed := body.rstrip()).endswith((b"}", b"]")) and len(trimmed) > start:
+        masked[len(trimmed) - 1] = trimmed[-1]
+    for a, b in [*(line.span() for line in _LINE.finditer(body, start)), (start, len(body))]:
+        if _verdicts(body[a:b]) != _verdicts(bytes(masked[a:b])):
+            for scrap in _SCRAP.finditer(body, a, b):
+                masked[scrap.start() : scrap.end()] = scrap[0]
+
+
+def _verdicts(frame: bytes) -> list[bool]:
+    return [may_hold_content(frame, is_inside_message) for is_inside_message in (True, False)]
+
+
 def _words_for(token: Token) -> Iterable[str]:
     """The API's words that may stand in a token's place."""
     if token.kind == "event":
@@ -121,7 +156,8 @@ def _what_it_holds(scope: Scope) -> Holds:
         return holder.holds
     if holder.is_object and scope.key not in known.CONTAINERS:
         return "input" if scope.key == "input" else "data"
-    result = (holder if holder.is_object else holder.parent).fields
+    owner = holder if holder.is_object else holder.parent
+    result = {} if owner.key == "message" else owner.fields
     if not (scope.is_object and scope.key == "content" and "tool_use_id" in result):
         return "api"
     # A result may hold rows of data, whose keys and types only look like the API's.

@@ -28,7 +28,7 @@ _UNIT = re.compile(r"\\u[0-9a-fA-F]{0,4}|\\?.", re.S)
 
 
 def _alphabet(character: str) -> str:
-    if character in '"\\\b\f\n\r\t':  # JSON has no other way to spell these in two bytes
+    if character in '"\\\b\f\n\r\t\v':  # white space, or what JSON spells in two bytes
         return character
     return next(alphabet for end, alphabet in _ALPHABETS if ord(character) < end)
 

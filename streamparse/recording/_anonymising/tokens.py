@@ -15,9 +15,9 @@ _LINE = re.compile(r"[^\r\n]*")
 IN_JSON = re.compile(rf'"(?P<string>(?:[^"\\]++|\\[^\r\n]?)*+)"?|{_UNQUOTED}')
 IN_A_BODY = re.compile(
     r"(?:(?<![^\r\n])|(?<=\A\ufeff))"
-    r"(?:event:[ ]?(?P<event>[^\r\n]*+)|(?P<field>data|id|retry)(?=:))"
+    r"(?:event:[ ]?(?P<event>[^\r\n]*+)|(?P<field>(?:data|id|retry)(?=:)|data(?![^\r\n])))"
     r'|"(?P<string>(?:[^"\\\r\n]++|\\[^\r\n]?)*+)"?'
-    rf"|\A\ufeff|\[DONE\]|(?P<blank>\n\r?\n|\r\r)|{_UNQUOTED}"
+    rf"|\A\ufeff|\[DONE\]|(?P<blank>\n[\r\n]|\r\r)|{_UNQUOTED}"
 )
 
 
