@@ -19,6 +19,7 @@ from .._model.events import (
     CallFinished,
     CallProgress,
     Event,
+    MessageStarted,
     Notice,
 )
 from .._model.secrets import Secrets
@@ -102,7 +103,6 @@ class Scheduler:
     def screen(self) -> None:
         """Defer every new call, and then release those that the user's function lets pass."""
         self._fail_premature_jobs()
-        self._has_lost_a_call &= self._ledger.settings.is_resuming
         for call in self._calls.to_run if self._stranded else ():
             if call.id in self._stranded:
                 self._skip(call)
@@ -119,6 +119,8 @@ class Scheduler:
                 case BlockDone(block=ToolCall(kind="client", raw_input=None) as call):
                     if self._policy.eager and self._may_be_eager(call):
                         self._errands.append(partial(self._ask_whether_eager, call))
+                case MessageStarted():
+                    self._has_lost_a_call &= self._ledger.settings.is_resuming
                 case Notice(code="nameless_call"):
                     self._has_lost_a_call = self.is_watching = True
                 case BlockStarted(block=ToolCall() as call) if self._has_lost_a_call:

@@ -490,3 +490,10 @@ def test_a_nameless_action_halts_the_rest_of_its_batch(play, server):
     play(tools=(computer := Computer()).tools)
     assert computer.log[::2] == ["click", "next"]
     assert server.requests[1]["messages"][-1]["content"][1]["content"].startswith("Not executed")
+
+
+def test_a_nameless_action_in_a_failed_response_does_not_halt_its_retry(play, server):
+    lost = w.sse(w.start(), w.call(0, "t0", name="", toolset_name="computer"))
+    server.replies = [lost, batch("click"), HELLO]
+    play(tools=(computer := Computer()).tools)
+    assert computer.log[::2] == ["click"]
