@@ -6,7 +6,7 @@ from itertools import chain
 
 from .._assembly.assembler import Assembler
 from .._assembly.response import ARRIVING
-from .._model.errors import StreamError
+from .._model.errors import APIError, StreamError
 from .._model.events import Event
 from . import bedrock, faults
 from .inflater import inflating
@@ -72,6 +72,8 @@ class Intake:
                     if self.response.state is not ARRIVING:
                         return
         except StreamError as error:
+            if self._source.status != 200 and not isinstance(error, APIError):
+                error = self._source.status_error(self._error_body, error)  # it says more
             yield self.response.fail(error)
 
     def may_end_a_document(self, chunk: bytes) -> bool:

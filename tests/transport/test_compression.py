@@ -125,3 +125,11 @@ def test_a_coding_whose_library_is_missing(monkeypatch):
         monkeypatch.setitem(sys.modules, module, None)
     assert "pip install brotli" in str(failure(response(*BODIES["br"])))
     assert list(sp.parse(response("br", BODY))) == EVENTS
+
+
+def test_an_error_keeps_its_status_though_its_body_cannot_be_inflated():
+    headers = {"content-encoding": "gzip", "retry-after": "3"}
+    error = failure(httpx.Response(529, headers=headers, content=iter([b"Overloaded"])))
+    assert isinstance(error, sp.APIError)
+    assert (error.status, error.retryable, error.retry_after) == (529, True, 3)
+    assert "not valid gzip" in str(error.__cause__)
