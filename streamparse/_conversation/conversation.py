@@ -80,8 +80,8 @@ class Conversation(Parser):
 
         The keys are `input_tokens`, `output_tokens`, `cache_creation_input_tokens`,
         `cache_read_input_tokens`, and `server_tool_use`, a dict of counts. Unlike the API's totals,
-        it includes compaction, advisors, and a model that declined before a fallback. Those may
-        have other prices: each response's `usage["iterations"]` tells them apart.
+        it includes compaction and advisors, which may have other prices. A model that declined
+        before a fallback is not counted. Each response's `usage["iterations"]` has every pass.
         """
         return total_usage(self.responses)
 

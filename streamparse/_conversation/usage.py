@@ -19,18 +19,12 @@ _PASSES_NOT_IN_TOTALS = ("compaction", "advisor_message")
 def total_usage(messages: Iterable[Message]) -> JSONObject:
     tokens, requests = Counter[str](), Counter[str]()
     for message in messages:
-        for usage in _parts_of(message.usage):
+        passes = objects_in(message.usage.get("iterations"))
+        left_out = [each for each in passes if each.get("type") in _PASSES_NOT_IN_TOTALS]
+        for usage in message.usage, *left_out:
             tokens.update(_counts(usage))
         requests.update(_counts(message.usage.get("server_tool_use")))
     return {**{name: tokens[name] for name in _TOKENS}, "server_tool_use": dict(requests)}
-
-
-def _parts_of(usage: JSONObject) -> list[JSONObject]:
-    """The API's totals leave out some passes, and after a fallback the model that declined."""
-    passes = objects_in(usage.get("iterations"))
-    if any(each.get("type") == "fallback_message" for each in passes):
-        return passes
-    return [usage, *(each for each in passes if each.get("type") in _PASSES_NOT_IN_TOTALS)]
 
 
 def _counts(usage: Any) -> dict[str, int]:

@@ -302,11 +302,11 @@ def test_usage_counts_every_pass():
     }
 
 
-def test_usage_counts_the_model_that_declined():
+def test_usage_leaves_out_the_model_that_declined():
     kinds = ["message", "compaction", "message", "fallback_message"]
     passes = [{"type": kind, "input_tokens": 10**n} for n, kind in enumerate(kinds)]
     usage = {"input_tokens": 1100, "iterations": passes}
-    assert after(reply(usage=usage)).usage["input_tokens"] == 1111
+    assert after(reply(usage=usage)).usage["input_tokens"] == 1110
 
 
 def test_interrupt_keeps_the_text_and_the_finished_pairs():
