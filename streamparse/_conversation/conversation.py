@@ -31,7 +31,7 @@ class Conversation(Parser):
     that raises leaves the history and any run as they were.
 
     Wherever it takes content, the `data` of a base64 source may be a `Path`, a binary file or
-    bytes. That is read once, at once, and a file that can seek keeps its position. A string is
+    bytes. It is read as it is given, and a file that can seek keeps its position. A string is
     always taken for base64, never for a path.
 
     Args:
@@ -41,8 +41,8 @@ class Conversation(Parser):
 
     Raises:
         ValueError: For an unknown role, an item that is no block for its role, a blank last user
-            message, a signed summary that is not the first block, or a request with `thread`.
-            Also for a file that is empty or cannot be read.
+            message, a compaction's signed summary that is not the first block, or a request with
+            `thread`. Also for a file that is empty or cannot be read.
         TypeError: For a value that is not JSON, such as a file outside a base64 source.
     """
 
@@ -143,8 +143,8 @@ class Conversation(Parser):
                 result and needs the API's wait tool. It cannot be combined with `is_error`.
 
         Raises:
-            ValueError: If no such client call is ready, or the status is unknown. Also if code made
-                the call, and the result is more than text or is `"running"`.
+            ValueError: If no such client call is ready, or the status is unknown. Also if the code
+                execution tool made the call, and the result is more than text or is `"running"`.
             TypeError: If the content is not JSON.
         """
         with self._lock:

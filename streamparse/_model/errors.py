@@ -74,7 +74,7 @@ class TruncatedError(StreamError):
 class ProtocolError(StreamError):
     """The response is so malformed that going on would lose or mix up content.
 
-    Examples are unreadable JSON, two generations in one message, a stream that was joined in the
+    Examples are unreadable JSON, two answers in one message, a stream that was joined in the
     middle, tool input in a message with no call, two server calls with one id, and a response that
     is no event stream. With `strict=True`, so is everything that would have been a `Notice`.
     """

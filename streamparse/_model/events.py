@@ -131,7 +131,7 @@ class CitationAdded(_Event, frozen=True):
 class BlockDone(_Event, frozen=True):
     """The server has ended a block, or the response ended inside it. It comes once for each.
 
-    This is no leave to run a call: the response may still void it, and a gateway may send more of
+    Do not run a call yet: the response may still drop it, and a gateway may send more of
     its input, with a `late_input` notice. Take calls from `CallReady`.
     """
 
@@ -201,6 +201,8 @@ class Notice(_Event, frozen=True):
     """The stream broke a rule of the protocol, and the parser could go on.
 
     With `strict=True` it is a `ProtocolError` instead. :doc:`/topics/streams` has the codes.
+    `run` and `arun` also give one with the code `retry` before they send a request again, even
+    when strict.
     """
 
     code: str

@@ -88,8 +88,8 @@ class Turn(Iterator[Event]):
         """End the turn now, and keep the text that has been delivered. This is the Stop button.
 
         Go on iterating to get the closing events, which end with `Failed(kind="aborted")` and no
-        exception. It is safe to call from any thread or signal handler, and more than
-        once. After the run has ended it does nothing.
+        exception. It is safe to call from any thread or signal handler, and more than once. After
+        the run has ended it does nothing.
         """
         self._driver.stop()
 
@@ -125,7 +125,8 @@ def run(
         edit_request: Gets a copy of each request before it is sent, and edits it or returns
             another. The result is not checked, and does not change the conversation.
         max_responses: How many whole responses the run may take. The default is 100.
-        max_retries: How often one request is sent again after a passing failure. The default is 2.
+        max_retries: How often one request is sent again if its failure is retryable. The default
+            is 2.
         progress_timeout: How many seconds a response may send nothing but pings. The default is
             900, and `None` is no limit. It replaces the default timeouts of httpx and aiohttp,
             which would cut off a long answer, but not a shorter one that you have set.
