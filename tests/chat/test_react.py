@@ -19,7 +19,7 @@ from .serving import REQUEST, serving
 
 PAGE = (ROOT / "docs/howto/react.md").read_text("utf-8")
 [COMPONENT] = re.findall(r"^```jsx\n(.*?)^```", PAGE, re.DOTALL | re.MULTILINE)
-TRANSPORT, WITH_TOOL = re.findall(r"^```js\n(.*?)^```", PAGE, re.DOTALL | re.MULTILINE)
+[WITH_TOOL] = re.findall(r"^```js\n(.*?)^```", PAGE, re.DOTALL | re.MULTILINE)
 MOUNT = """
 import { StrictMode } from "react";
 import { createRoot } from "react-dom/client";
@@ -144,9 +144,8 @@ def test_a_history_that_cannot_be_loaded_is_an_error(page):
 
 def test_the_transport_and_the_browsers_tool(open_page, upstream):
     imports, hook = WITH_TOOL.split("\n", 1)
-    hook = hook.replace("useChat({", "useChat({ transport,")
     component = re.sub(r"const chat = useChat.*", lambda _: hook, COMPONENT)
-    page = open_page(bundled(TRANSPORT + imports + component))
+    page = open_page(bundled(imports + component))
     upstream.replies = [
         w.reply(w.call(0, "t1", "{}", name="locate"), reason="tool_use"),
         w.reply(w.text(0, "In Oslo")),

@@ -121,7 +121,7 @@ def test_the_server_fetches_no_url(ann, upstream):
 def test_a_body_over_the_limit_is_refused_unread(ann):
     address = urlsplit(ann.url)
     with socket.create_connection((address.hostname, address.port), 20) as connection:
-        head = "x-user: ann\r\ncontent-type: application/json\r\ncontent-length: 1073741825"
+        head = "x-user: ann\r\ncontent-type: application/json\r\ncontent-length: 33554433"
         connection.sendall(f"POST /api/chat HTTP/1.1\r\nhost: h\r\n{head}\r\n\r\n".encode())
         assert connection.recv(12) == b"HTTP/1.1 413"
     undeclared = (b" " * 2**20 for _ in range(33))

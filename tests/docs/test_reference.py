@@ -61,5 +61,5 @@ def test_every_public_name_and_member_has_a_docstring(module):
 
 def test_the_reference_lists_every_public_name():
     pages = "".join(page.read_text("utf-8") for page in (ROOT / "docs/reference").glob("*.rst"))
-    listed = re.findall(r"^\.\. auto\w+:: (\S+)$", pages, re.MULTILINE)
+    listed = re.findall(r"^\.\. auto\w+:: ([\w.]+)", pages, re.MULTILINE)
     assert sorted(listed) == sorted([*streamparse.__all__, *(m.__name__ for m in MODULES[1:])])

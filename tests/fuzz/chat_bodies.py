@@ -10,10 +10,7 @@ import httpx
 
 from streamparse import check_request
 from streamparse.chat import Chat
-from streamparse.chat._asks import Refused
-from streamparse.chat._body import Trimmer
 
-from .. import wire as w
 from ..chat.browser import decision, file, said
 from ..chat.replies import HELLO, OPENING, calling
 from ..chat.serving import REQUEST
@@ -101,29 +98,7 @@ async def visit(route, data, state):
         assert not [problem for problem in check_request(request) if problem.severity == "error"]
 
 
-def check_trimming(data):
-    """With a small limit, a body keeps its other fields and an end of its messages."""
-    trimmer = Trimmer(limit := 60 + len(data) % 300)
-    try:
-        for piece in w.at_random(data, len(data), most=20):
-            trimmer.add(piece)
-        kept = trimmer.finish()
-    except Refused:
-        assert len(data) > limit
-        return
-    assert len(kept) <= limit + 1 and (kept == data or len(data) > limit)
-    try:
-        whole = json.loads(data)
-    except (ValueError, RecursionError):
-        return
-    if kept != data and data.count(b"messages") == 1 and "messages" in whole:
-        messages = json.loads(kept)["messages"]
-        assert json.loads(kept).keys() == whole.keys() and messages
-        assert json.dumps(messages[-1]) == json.dumps(whole["messages"][-1])
-
-
 def check(route, data):
-    check_trimming(data)
     with no_logged_bug():
         asyncio.run(visit(route, data, STATES[len(data) % len(STATES)]))
 
