@@ -104,7 +104,7 @@ def test_an_input_may_be_split_anywhere(ascii_only):
         b'event: content_block_delta\ndata: {"type":0}\n\n',
         b"event::message_sta",
         b"event:{",
-        b"e",
+        b"e\n",
         b"{\ndata",
         b'data:{\n\rdata:{"type":"content_block_stop"}',
         b"message_sto\ndata:{",
@@ -114,7 +114,7 @@ def test_an_input_may_be_split_anywhere(ascii_only):
     ],
 )
 def test_a_damaged_event_counts_for_as_much(end):
-    for before in (w.sse(w.start(), w.end()[0]), b"}\n\n"):
+    for before in (w.sse(w.start(), w.end()[0]), b"}\n\n", b""):
         check(exchange(before + end))
 
 

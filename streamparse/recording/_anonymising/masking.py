@@ -40,7 +40,7 @@ class Masker:
             if half[0].decode(errors="replace") == "\ufffd" and result[half.start()] == 0xFF:
                 result[half.start() : half.end()] = b"\xf0\x9f\x9f"[: len(half[0])]
         if (
-            data in b"data"
+            _is_opening(data)
             or b"\n\n" in data
             or any(token.kind in ("event", "field") for token in found)
         ):
@@ -120,7 +120,7 @@ def _keep_the_cut(body: bytes, masked: bytearray) -> None:
     stand. Those are put back wherever it would otherwise judge differently."""
     start = max(body.rfind(end) + len(end) if end in body else 0 for end in _FRAME_ENDS)
     start += body.startswith(b"\n", start)
-    if b"event: message_start".startswith(body[start:]) or body[start:] in b"data":
+    if _is_opening(body[start:]):
         masked[start:] = body[start:]
     if (trimmed := body.rstrip()).endswith((b"}", b"]")) and len(trimmed) > start:
         masked[len(trimmed) - 1] = trimmed[-1]
@@ -128,6 +128,10 @@ def _keep_the_cut(body: bytes, masked: bytearray) -> None:
         if _verdicts(body[a:b]) != _verdicts(bytes(masked[a:b])):
             for scrap in _SCRAP.finditer(body, a, b):
                 masked[scrap.start() : scrap.end()] = scrap[0]
+
+
+def _is_opening(frame: bytes) -> bool:
+    return b"event: message_start".startswith(line := frame.strip()) or line in b"data"
 
 
 def _verdicts(frame: bytes) -> list[bool]:
