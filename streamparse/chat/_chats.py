@@ -81,22 +81,21 @@ class Chats:
         return [msgspec.Raw(summary) for summary in await self._store.summaries(user)]
 
     async def history(self, key: Key) -> list[JSONObject]:
-        """A page asks for the stream next, and the turn may end in between. So the pages that
-        need the stream are counted. Nothing says which page asks, so while one is owed the
-        stream, the others are counted too: they would take its place otherwise."""
+        """A page asks for the stream next, and the turn may end in between. So an answer that
+        the latest history lacked is owed. Nothing says which page asks, so it is owed only until
+        any page has it: a page that gets it twice could show it twice."""
         records = records_in(snapshot := await self._store.read(key))
         if records:
-            is_owed = snapshot.holder or _waits_for_the_browser(records[-1])
-            await self._store.count_reloads(
-                records[-1].answer_id, "add" if is_owed else "add if any"
-            )
+            is_owed = bool(snapshot.holder) or _waits_for_the_browser(records[-1])
+            await self._store.set_owed(records[-1].answer_id, is_owed)
         return ui_messages(records, is_running=bool(snapshot.holder))
 
     async def resume(self, key: Key) -> View | None:
         snapshot = await self._store.read(key, last_only=True)
         for record in records_in(snapshot):
-            is_owed = await self._store.count_reloads(record.answer_id, "take")
-            if snapshot.holder or is_owed:
+            # React may drop a stream and ask again, and the browser's tool must still run.
+            stays_owed = None if _waits_for_the_browser(record) else False
+            if await self._store.set_owed(record.answer_id, stays_owed) or snapshot.holder:
                 return self._view(key, snapshot, record, is_replay=True)
         return None
 
@@ -139,6 +138,7 @@ class Chats:
                 turn.stop()
                 await self._start(key, None, snapshot, turn)
             else:
+                await self._store.set_owed(answer_id, False)
                 return
 
     async def delete(self, key: Key) -> None:

@@ -91,12 +91,12 @@ async def test_chats_are_apart_listed_and_deleted(store):
 
 
 @pytest.mark.anyio
-async def test_reloads_are_counted_and_messages_arrive(store):
+async def test_an_answer_is_owed_and_messages_arrive(store):
     heard = asyncio.Queue()
     async with opened(store, lambda *message: heard.put_nowait(message)) as store:
-        changes = ["add if any", "take", "add", "add if any", "take", "take", "take"]
-        counted = [await store.count_reloads("answer", change) for change in changes]
-        assert counted == [False, False, False, True, True, True, False]
+        changes = [None, False, True, True, None, False, None, False]
+        before = [await store.set_owed("answer", change) for change in changes]
+        assert before == [False, False, False, True, True, True, False, False]
         await store.tell(KEY, token := store.new_token(), "stop")
         assert await asyncio.wait_for(heard.get(), 20) == (KEY, token, "stop")
 

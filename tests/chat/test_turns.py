@@ -71,8 +71,31 @@ def test_a_turn_that_ends_in_the_middle_of_a_reload(ann, upstream):
     assert len(ann.history()) == 1
     goes_on.set()
     list(live)
-    assert len(ann.history()) == 2  # another tab, which must not use up the first one's stream
-    assert (text_of(ann.resume()), text_of(ann.resume()), ann.resume()) == ("Hello", "Hello", None)
+    assert (text_of(ann.resume()), ann.resume()) == ("Hello", None)
+
+
+@pytest.mark.parametrize("how", ["history", "stream", "stop"])
+def test_a_client_that_polled_the_history_gets_no_replay(how, ann, upstream):
+    goes_on = threading.Event()
+    upstream.replies = [Reply([OPENING, HANG] if how == "stop" else [OPENING, goes_on, REST])]
+    live = ann.begin(said("One"))
+    assert [len(ann.history()) for _ in range(3)] == [1, 1, 1]
+    if how == "stream":
+        live = ann.resume()
+    ann.stop() if how == "stop" else goes_on.set()
+    list(live)
+    if how == "history":
+        until(lambda: len(ann.history()) == 2)
+    assert ann.resume() is None
+
+
+def test_a_call_for_the_browser_outlasts_a_stream_that_was_dropped(ann, upstream):
+    upstream.replies = [calling("locate")]
+    ann.send(said("Where?"))
+    assert ann.resume() is None
+    ann.history()
+    for _ in range(2):
+        assert "tool-input-available" in [chunk["type"] for chunk in ann.resume()]
 
 
 def test_the_same_message_joins_its_turn(ann, upstream):

@@ -24,7 +24,6 @@ from .store import (
     Key,
     Message,
     OnMessage,
-    ReloadChange,
     Snapshot,
     StoreError,
 )
@@ -73,13 +72,6 @@ return 1
 """
 _DELETE = "redis.call('DEL', KEYS[1], KEYS[2]) redis.call('ZREM', KEYS[3], KEYS[1])"
 _MARK = "redis.call('HSET', KEYS[4], ARGV[1], ARGV[2]) redis.call('EXPIRE', KEYS[4], ARGV[3])"
-# Its one key is the count.
-_COUNT_RELOADS = """
-local count, change = tonumber(redis.call('GET', KEYS[1]) or 0), ARGV[1]
-if change == 'add' then redis.call('SET', KEYS[1], count + 1, 'EX', ARGV[2])
-elseif count > 0 then redis.call('INCRBY', KEYS[1], change == 'take' and -1 or 1) end
-return count
-"""
 
 
 class RedisStore:
@@ -138,10 +130,12 @@ class RedisStore:
     async def mark(self, key: Key, ending: Ending) -> None:
         await self._script(_MARK, key, ending, token_hex(8), MEMORY_SECONDS)
 
-    async def count_reloads(self, answer_id: str, change: ReloadChange) -> bool:
-        name = _name("reloads", answer_id)
+    async def set_owed(self, answer_id: str, is_owed: bool | None) -> bool:
+        name = _name("owed", answer_id)
         with self._reaching():
-            return bool(await self._redis.eval(_COUNT_RELOADS, 1, name, change, MEMORY_SECONDS))
+            if is_owed:
+                return bool(await self._redis.set(name, 1, ex=MEMORY_SECONDS, get=True))
+            return bool(await (self._redis.exists if is_owed is None else self._redis.delete)(name))
 
     async def tell(self, key: Key, token: str, message: Message) -> None:
         inbox = _name("inbox", token.partition(".")[0])

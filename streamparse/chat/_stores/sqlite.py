@@ -17,7 +17,6 @@ from .store import (
     Key,
     Message,
     OnMessage,
-    ReloadChange,
     Snapshot,
     StoreError,
 )
@@ -54,10 +53,6 @@ class _Expiring(Generic[T]):
         self._entries[key] = time.monotonic() + MEMORY_SECONDS, value
         self._entries.move_to_end(key)
 
-    def change(self, key: Hashable, value: T) -> None:
-        """It lasts no longer for it."""
-        self._entries[key] = self._entries[key][0], value
-
 
 class SQLiteStore:
     """One thread has the database, the holders and the marks, so each method is atomic."""
@@ -65,7 +60,7 @@ class SQLiteStore:
     def __init__(self, path: str) -> None:
         self._path = path if path == ":memory:" else os.path.realpath(path)
         self._holders: dict[Key, tuple[str, int]] = {}
-        self._reloads = _Expiring[int]()
+        self._owed = _Expiring[bool]()
         self._marks = _Expiring[dict[Ending, str]]()
         self._connections = ExitStack()
         self._thread: ThreadPoolExecutor | None = None
@@ -150,13 +145,11 @@ class SQLiteStore:
         marks = self._marks
         await self._run(lambda: marks.put(key, marks.get(key, {}) | {ending: token_hex(8)}))
 
-    async def count_reloads(self, answer_id: str, change: ReloadChange) -> bool:
-        count = self._reloads.get(answer_id, 0)
-        if change == "add":
-            self._reloads.put(answer_id, count + 1)
-        elif count:
-            self._reloads.change(answer_id, count + (-1 if change == "take" else 1))
-        return count > 0
+    async def set_owed(self, answer_id: str, is_owed: bool | None) -> bool:
+        was_owed = self._owed.get(answer_id, False)
+        if is_owed is not None and (is_owed or was_owed):
+            self._owed.put(answer_id, is_owed)
+        return was_owed
 
     async def tell(self, key: Key, token: str, message: Message) -> None:
         self._on_message(key, token, message)

@@ -33,10 +33,9 @@ class Snapshot(Struct):
 
 Message = Literal["stop", "publish"]
 OnMessage = Callable[[Key, str, Message], None]
-ReloadChange = Literal["add", "add if any", "take"]
 
 MEMORY_SECONDS = 600
-"""How long a mark lasts, and a count of reloads after its last "add"."""
+"""How long a mark lasts, and how long an answer is owed."""
 
 
 class Store(Protocol):
@@ -67,8 +66,8 @@ class Store(Protocol):
     async def mark(self, key: Key, ending: Ending) -> None:
         """Renew one of the chat's `marks`. That changes its revision, even if it is empty."""
 
-    async def count_reloads(self, answer_id: str, change: ReloadChange) -> bool:
-        """Change how many pages are yet to ask for this answer. Returns whether any was before."""
+    async def set_owed(self, answer_id: str, is_owed: bool | None) -> bool:
+        """Note whether a page is yet to get this answer, unless None. Returns whether one was."""
 
     async def tell(self, key: Key, token: str, message: Message) -> None:
         """Call `on_message` in the worker that made `token`."""
