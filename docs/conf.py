@@ -18,6 +18,7 @@ html_title = project
 html_show_copyright = False
 
 default_role = "py:obj"  # so that `name` in a docstring is a link, if there is such a name
+python_maximum_signature_line_length = 88  # a longer one gets a line for each parameter
 myst_heading_anchors = 3
 autodoc_member_order = "bysource"
 autodoc_default_options = {
