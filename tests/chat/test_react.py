@@ -38,6 +38,20 @@ def bundled(source):
     return subprocess.run(command, input=given, stdout=subprocess.PIPE, cwd=ROOT, check=True).stdout
 
 
+def cutting(app):
+    """Breaks the connection of a post when its answer comes to "cut"."""
+
+    async def wrapped(scope, receive, send):
+        async def send_or_break(message):
+            if scope.get("method") == "POST" and b'"cut"' in message.get("body", b""):
+                raise ConnectionResetError
+            await send(message)
+
+        await app(scope, receive, send_or_break)
+
+    return wrapped
+
+
 @pytest.fixture(scope="module")
 def script():
     return bundled(COMPONENT)
@@ -67,7 +81,7 @@ def open_page(browser, upstream, ran):
         Route("/app.js", lambda request: Response(scripts[0], media_type="text/javascript")),
         *chat.routes,
     ]
-    with serving(Starlette(routes=routes, lifespan=chat.lifespan)) as url:
+    with serving(cutting(Starlette(routes=routes, lifespan=chat.lifespan))) as url:
         with browser.new_page() as page:
             page.on("pageerror", lambda error: errors.append(error))
             yield open_page
@@ -105,6 +119,24 @@ def test_an_answer_goes_on_after_a_reload(page, upstream):
     assert len(upstream.requests) == 1
 
 
+@pytest.mark.parametrize("has_ended", [False, True])
+def test_a_broken_connection_neither_doubles_nor_cuts_the_answer(has_ended, page, upstream):
+    breaks, goes_on = threading.Event(), threading.Event()
+    cut, rest = w.frame(w.delta(0, "text_delta", text="cut")), w.sse(TEXT_STOP, w.end())
+    upstream.replies = [Reply([w.sse(w.start(), OPENING), breaks, cut, goes_on, rest])]
+    send(page, "Hi")
+    expect(page.locator("p")).to_have_text(["Hi", "Hel"])
+    if has_ended:
+        goes_on.set()
+    with page.expect_event("requestfailed", lambda request: request.method == "POST"):
+        breaks.set()
+    page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")  # the hook resumes
+    expect(page.locator("p")).to_have_text(["Hi", "Helcut"])
+    goes_on.set()
+    expect(page.get_by_role("button", name="Send")).to_be_enabled()
+    expect(page.locator("p")).to_have_text(["Hi", "Helcut"])
+
+
 def test_approve_and_deny_beside_a_search_that_waits(page, upstream, ran):
     calls = [w.call(n, f"t{n}", "{}", name="pay") for n in (1, 2)]
     upstream.replies = [
@@ -139,12 +171,15 @@ def test_stop_ends_the_turn_and_an_error_shows(page, upstream):
 def test_a_history_that_cannot_be_loaded_is_an_error(page):
     page.route("**/api/chat/c1", lambda route: route.fulfill(status=401, body="Please sign in."))
     page.reload()
-    expect(page.get_by_role("alert")).to_have_text("Please sign in.")
+    expect(page.get_by_role("alert")).to_have_text("Please sign in. Try again")
+    page.unroute("**/api/chat/c1")
+    press(page, "Try again")
+    expect(page.get_by_label("Message")).to_be_visible()
 
 
 def test_the_transport_and_the_browsers_tool(open_page, upstream):
     imports, hook = WITH_TOOL.split("\n", 1)
-    component = re.sub(r"const chat = useChat.*", lambda _: hook, COMPONENT)
+    component = re.sub(r"(?s)const chat = useChat.*?\}\);", lambda _: hook, COMPONENT)
     page = open_page(bundled(imports + component))
     upstream.replies = [
         w.reply(w.call(0, "t1", "{}", name="locate"), reason="tool_use"),
