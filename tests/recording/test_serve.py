@@ -132,7 +132,7 @@ def test_the_proxy_records_what_is_missing_and_then_serve_matches(server, tmp_pa
     for cities in (["Oslo", "Oslo"], ["Rome", "Oslo"]):
         with serving(path, "--upstream", server.url, "--speed", 0) as url:
             application(url, *cities)
-    assert [KEY in str(headers) for headers in server.headers] == [True] * 4
+    assert [KEY in str(headers) for headers in server.headers] == [True] * 3
     assert KEY not in path.read_text() + capfd.readouterr().err
     with serving(path, "--speed", 0) as url:
         application(url, "Rome", "Oslo", "Rome")
@@ -142,9 +142,9 @@ def test_the_proxy_records_what_is_missing_and_then_serve_matches(server, tmp_pa
     *found, miss, stray = capfd.readouterr().err.splitlines()
     assert [line.partition(" 200 ")[2] for line in found] == [
         "a count of tokens",
-        "response 3",
+        "response 2",
         "response 1",
-        "response 3",
+        "response 2",
     ]
     assert "400" in miss and "Roma" in miss
     assert stray.isprintable() and "secret" not in stray
@@ -167,7 +167,7 @@ def test_the_proxy_streams_and_passes_on_failures(server, tmp_path):
             next(response.iter_raw())
         assert server.all_clients_leave()
         assert client.post(**request).status_code == 529
-        assert client.post(**request).content == whole
+        assert [client.post(**request).content for _ in range(2)] == [whole, whole]
         assert client.get("/v1/models").headers["content-type"] == "text/html"
         server.replies.append(Reply([b"token"], headers={"access-control-allow-origin": "*"}))
         other = client.post("/oauth/token", json={})

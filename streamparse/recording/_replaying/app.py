@@ -128,7 +128,7 @@ class _Reply:
                 raise  # which breaks the caller's connection too
             # The error's own text may quote a header.
             return await self.refuse(502, f"the upstream did not answer ({type(error).__name__})")
-        return await self._end()  # only now, so that the file is whole when the caller goes on
+        return await self._end()  # only now, so that the next request finds this one recorded
 
     async def _stream(self, status: int, headers: RawHeaders, chunks: AsyncIterator[bytes]) -> None:
         headers = [pair for pair in headers if not pair[0].startswith(b"access-control-")]

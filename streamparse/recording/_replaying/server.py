@@ -30,7 +30,7 @@ def serve(
     from .upstream import Upstream
 
     chooser = Chooser(responses, mode)
-    live = Upstream(*upstream) if upstream else None
+    live = Upstream(*upstream, on_recorded=chooser.add) if upstream else None
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     with socket.create_server((host, port), family=family, backlog=2048) as listener:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

@@ -63,7 +63,8 @@ class Shelf:
         for response in responses:
             self.add(response)
 
-    def add(self, response: Response) -> None:
+    def add(self, response: Response, *, is_taken: bool = False) -> int:
+        """Gives its number. One that has just been recorded `is_taken` already."""
         url, request = response.url or "", response.request
         asked = self._essence(url, request) if request and has_request(response) else None
         with self._lock:
@@ -73,6 +74,8 @@ class Shelf:
                 pile = self._unmatched[matching.counts_tokens(url)]
             self._count += 1
             pile.found.append(Found(self._count, response))
+            pile.taken += is_taken
+            return self._count
 
     def take(
         self,

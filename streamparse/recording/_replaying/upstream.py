@@ -1,11 +1,13 @@
 """Passing a request on to the real API, and recording what comes back."""
 
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager
 
 import anyio
 import httpx
 
+from .. import _secrets
+from .._items import Chunk, Response
 from .._writing.tap import tap
 from .._writing.writer import Writer
 
@@ -18,8 +20,8 @@ _FOR_ONE_HOP = {
 
 
 class Upstream:
-    def __init__(self, url: str, writer: Writer) -> None:
-        self._url, self._writer = httpx.URL(url), writer
+    def __init__(self, url: str, writer: Writer, on_recorded: Callable[[Response], None]) -> None:
+        self._url, self._writer, self._on_recorded = httpx.URL(url), writer, on_recorded
         # How long to wait is the caller's decision: when it leaves, the request is cancelled.
         self._client = httpx.AsyncClient(timeout=None, limits=httpx.Limits(max_connections=None))
 
@@ -35,13 +37,36 @@ class Upstream:
             request.headers["accept-encoding"] = "identity"
         sent_at = self._writer.now()
         response = await self._client.send(request, stream=True)
+        kept = None
         try:
             if record and not response.is_redirect:
                 tap(response, request, self._writer, sent_at)
-            yield response.status_code, _passed_on(response.headers.raw), response.aiter_raw()
+                # What is kept will be replayed, so a coding that was not asked for is undone.
+                plain = httpx.Response(200, headers=response.headers, stream=response.stream)
+                response.headers.pop("content-encoding", None)
+                response.headers.pop("content-length", None)
+                kept = Response(
+                    status_code=response.status_code,
+                    headers=_secrets.clean_headers(response.headers.items()),
+                    request=_secrets.read_request(body),
+                    url=_secrets.clean_url(str(url)),
+                    sent_at=sent_at,
+                    headers_at=self._writer.now(),
+                    ending="closed",
+                )
+            chunks = self._keeping(plain, kept) if kept else response.aiter_raw()
+            yield response.status_code, _passed_on(response.headers.raw), chunks
         finally:
+            if kept:
+                self._on_recorded(kept)
             with anyio.CancelScope(shield=True):
                 await response.aclose()
+
+    async def _keeping(self, response: httpx.Response, kept: Response) -> AsyncIterator[bytes]:
+        async for data in response.aiter_bytes():
+            kept.chunks.append(Chunk(data, self._writer.now()))
+            yield data
+        kept.ending = "complete"
 
 
 def _passed_on(headers: Iterable[tuple[bytes, bytes]]) -> RawHeaders:
