@@ -92,15 +92,14 @@ def test_interleaved_sub_agents_are_kept_apart(has_ids):
     assert (got.ids(sp.CallFinished), got.error, got.notices) == (["t3", "t2", "t1"], None, [])
 
 
-def test_a_sub_agent_is_read_from_progress_lines():
-    def progress(line):
-        data = {"type": "agent_progress", "agentId": "x", "message": line}
-        return {"type": "progress", "parentToolUseID": "t1", "data": data}
-
+def test_a_sub_agent_counts_once_though_the_session_reports_its_progress():
     inner = [asked("Look"), said("x1", use("t2")), answered("t2")]
-    got = read(session(said("a", use("t1")), *map(progress, inner), answered("t1")))
-    assert outline(got) == [("a", 1, "tool_use"), ("x1", 1, "tool_use")]
-    assert (got.ids(sp.CallFinished), got.error, got.notices) == (["t2", "t1"], None, [])
+    progress = [
+        {"type": "progress", "data": {"type": "agent_progress", "message": line}} for line in inner
+    ]
+    main = session(said("a", use("t1")), *progress, answered("t1"))
+    own = session(*(line | {"isSidechain": True, "agentId": "x"} for line in inner))
+    assert [row.error for row in recording.stats(main, own)] == [None, None]
 
 
 def test_no_call_is_forgotten_in_a_log_that_shows_results():

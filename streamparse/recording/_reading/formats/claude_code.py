@@ -87,15 +87,6 @@ def _is_saved(line: JSONObject) -> bool:
     return "sessionId" in line or "session_id" not in line
 
 
-def _reported_in(line: JSONObject) -> JSONObject | None:
-    """The sub-agent's line that a `progress` line of the main session wraps."""
-    inner = nested(line, "data", "message")
-    if nested(line, "data", "type") != "agent_progress" or not isinstance(inner, dict):
-        return None
-    agent = nested_text(line, "parentToolUseID") or nested_text(line, "data", "agentId")
-    return {"timestamp": line.get("timestamp"), **inner, "isSidechain": True, "agentId": agent}
-
-
 class _Places:
     """Which run a line belongs to, when it came, and whether it has come before."""
 
@@ -203,7 +194,6 @@ class _Log:
         self._is_streaming = self._is_aborted = False
 
     def add(self, line: JSONObject, at: float | None) -> Iterator[Item]:
-        line = _reported_in(line) or line
         run = self._places.run_of(line)
         self._has_sub_agents |= run is not None
         if isinstance(uuids := line.get("supersedes"), list) and uuids:
