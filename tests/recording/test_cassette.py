@@ -1,9 +1,11 @@
 import asyncio
+import io
 import json
 import re
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from types import SimpleNamespace
 
 import aiohttp
 import anthropic
@@ -19,6 +21,7 @@ import streamparse as sp
 from streamparse import recording
 from streamparse.chat import Chat
 from streamparse.recording import Fault, Faults, MissError, ReplayTransport, cassette
+from streamparse.recording._replaying.blocking_doors import around_urlopen
 
 from .. import bedrock
 from .. import wire as w
@@ -346,6 +349,17 @@ def test_requests_meets_retries_breaks_and_stalls(api, path):
     for event in (None, 2):
         with cassette(recording.DEMO, faults=Fault("stall", event=event)):
             assert "timed out" in str(error := read()[1]) or "read timeout" in str(error)
+
+
+def test_an_upload_to_another_service_passes_urllib3_as_it_came(path):
+    def send(pool, method, url, body, **options):
+        return urllib3.util.request.body_to_chunks(body, method, 10)
+
+    pool = urllib3.HTTPConnectionPool("127.0.0.1")
+    for body in (iter([b"a", b"b"]), SimpleNamespace(read=io.BytesIO(b"ab").read)):
+        with cassette(path):
+            chunks, length = around_urlopen(send)(pool, "POST", "/room/messages", body=body)
+        assert (b"".join(chunks), length) == (b"ab", None)
 
 
 def test_boto3_is_recorded_and_gets_any_recording_in_its_own_frames(server, path):

@@ -23,6 +23,7 @@ from .replay import sync_chunks_when_due
 
 _READ_SIZE = 65_536
 _FOR_THE_RESPONSE = ("preload_content", "decode_content")
+_BYTES = (bytes, bytearray, memoryview)
 _FRAMING = ("content-length", "transfer-encoding")
 
 
@@ -35,7 +36,9 @@ def around_urlopen(send: Any) -> Any:
         whole = f"{pool.scheme}://{pool.host}:{pool.port}{url}" if url.startswith("/") else url
         if not ((cassette := current()) and _secrets.is_recorded_call(method, whole, None)):
             return send(pool, method, url, **options)
-        options["body"] = body = _whole(options.get("body"))
+        body = _whole(given := options.get("body"))
+        if not isinstance(given, (*_BYTES, str, type(None))):  # used up, and to be framed as it was
+            options |= {"body": [body], "body_pos": None}
         headers = options.get("headers") or pool.headers
         timeout = pool._get_timeout(options.get("timeout", pool.timeout))  # noqa: SLF001
         timeout.start_connect()
@@ -98,8 +101,10 @@ def around_do_open(send: Any) -> Any:
 
 def _whole(body: Any) -> bytes:
     """A body may be text, bytes, a file or an iterable."""
-    if isinstance(body, (bytes, bytearray, memoryview)):
+    if isinstance(body, _BYTES):
         return bytes(body)
+    if hasattr(body, "read"):
+        body = iter(partial(lambda file: file.read(_READ_SIZE) or None, body), None)
     return body.encode() if isinstance(body, str) else b"".join(map(_whole, body or ()))
 
 
