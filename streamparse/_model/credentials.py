@@ -49,6 +49,10 @@ _PLACEHOLDER = (
     r"\$[{(].*|\$[A-Z_][A-Z\d_]*|\$[a-z_>-]+|[<{\[].*[>}\]]|%\(.*|%\w+%|[\W_xX]+|[~.]*/[a-z.]+/.*"
     r"|[A-Z]+(_[A-Z\d]+)+|(?i:none|null|true|false|string|undefined|required|change_?me)"
     r"|(?i:passw(or)?d|secret|([a-z]+ )*your[a-z _.-]*)"
+    # A form's labels and messages, and the names of hashes, encodings and types.
+    r"|(?i:(enter|confirm|repeat|new|current|forgot|reset|change|invalid|wrong|incorrect)"
+    r"( [a-z]+){,2} password[.:?!]?|passwords? (is|must|should|do|cannot) [a-z\d ,.]+)"
+    r"|(?i:sha-?(1|256|512)|argon2(id)?|pbkdf2|base64|utf-?8|wpa[23]|aes-?(128|256)|bytes32)"
 )
 _CODE = (
     r"[<{\[(].*|[A-Za-z_][\w.:]*[(\[<].*"

@@ -8,7 +8,7 @@ from itertools import accumulate, chain, groupby
 from .._model.credentials import OPENINGS, SHORTEST_SECRET, Span, may_have_labels
 from .._model.secrets import BLANK, merged
 from ._items import MOST_HELD, Chunk
-from ._secrets import RequestSecrets
+from ._secrets import PUBLIC_TYPES, RequestSecrets
 
 _DELTA = re.compile(
     r'(?:_delta", ?|"delta": ?\{ ?)"(?:text|thinking|partial_json)": ?"((?:[^"\\\n]++|\\.?)*+)'
@@ -152,15 +152,18 @@ class Blanker:
 
     def _in_object(self, source: str, position: int) -> Iterator[Span]:
         """The labelled values in the strings of a JSON object, which may be unfinished."""
-        key, depth = "", 0
+        key, depth, public_depth = "", 0, 0
         for part in _JSON_PART.finditer(source, position):
             if part[1] is None:
                 key, depth = "", depth + (1 if part[0] == "{" else -1)
                 if not depth:
                     return
+                public_depth *= depth >= public_depth
             elif part[2]:
                 key = part[1]
-            elif may_have_labels(key + part[1]):
+            elif key == "type" and part[1] in PUBLIC_TYPES:
+                public_depth = depth
+            elif depth != public_depth and may_have_labels(key + part[1]):
                 value, places = _decoded(source, *part.span(1))
                 for start, end in merged(self._secrets.learn_field(key, value)):
                     yield places[start], places[end]

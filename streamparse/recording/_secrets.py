@@ -27,7 +27,10 @@ _ALLOWED_HEADERS = {
 _MESSAGES_PATH = re.compile(r"(/messages|[rR]awPredict|/invoke(-with-response-stream)?)/?$")
 _COUNT_PATH = re.compile(r"/count[-_]tokens(:rawPredict)?/?$")
 _CONTENT_KEYS = ("input", "input_examples", "input_schema", "schema")
-_PAGE_TYPES = ("web_search_result", "web_search_result_location", "web_fetch_result")
+PUBLIC_TYPES = ("web_search_result", "web_search_result_location")
+"""What a search engine shows is no secret, even a title such as "Wi-Fi password: WPA2 or WPA3?"."""
+_PAGE_TYPES = (*PUBLIC_TYPES, "web_fetch_result")
+_FINGERPRINT = re.compile(r"(\[redacted:\w+\])")
 # Blanking these wherever they stand would damage other text, or the JSON around it.
 _ORDINARY = r"(?s).{,3}|[A-Z]?[a-z]+|[A-Z]+|[\d\W]+|.*\[redacted.*"
 _UNGUESSABLE = 32  # characters
@@ -48,12 +51,27 @@ def is_recorded_call(method: str, url: str, request: JSONObject | None) -> bool:
     return method.upper() == "POST" and (is_count or is_messages_call(url, request))
 
 
-def as_written(request: JSONObject, headers: Headers = (), url: str = "") -> JSONObject:
-    """A copy of a live request's body as a recording has it, whatever its credentials are.
+def is_blanked_further(written: str, asked: str) -> bool:
+    """Whether they differ only where `asked` has a secret whose fingerprint it also has.
 
-    A body that was written already comes back the same.
+    A password may stand bare in a prompt, and be named only by a later call. That call is replayed
+    with the fingerprint, so nothing in the next request shows the bare one to be a secret.
     """
-    return RequestSecrets(headers, request, url).clean_request(request) or {}
+    first, *rest = _FINGERPRINT.split(written)
+    if not rest or not asked.startswith(first):
+        return False
+    position, present = len(first), set(_FINGERPRINT.findall(asked))
+    for fingerprint, after in zip(rest[::2], rest[1::2], strict=True):
+        if asked.startswith(fingerprint + after, position):
+            position += len(fingerprint + after)
+            continue
+        end = asked.find(after, position + 1)
+        if end < 0 or fingerprint not in present:
+            return False
+        if _fingerprint(_unescaped(asked[position:end])) != fingerprint:
+            return False
+        position = end + len(after)
+    return position == len(asked)
 
 
 def clean_headers(headers: Headers) -> dict[str, str]:
@@ -88,6 +106,8 @@ class RequestSecrets(Secrets):
         self._own: set[str] = set()
         self.words: set[str] = set()
         """Passwords that may be part of another word, and so count only where they stand alone."""
+        self.behind: dict[str, set[str]] = {}
+        """The secrets that each fingerprint has taken the place of."""
         super().__init__(headers, request)
         self.learn_url(url)
 
@@ -109,7 +129,10 @@ class RequestSecrets(Secrets):
 
     def blank_for(self, secret: str) -> str:
         secret = _unescaped(secret)
-        return BLANK if secret in self._own else _fingerprint(secret)
+        if secret in self._own:
+            return BLANK
+        self.behind.setdefault(fingerprint := _fingerprint(secret), set()).add(secret)
+        return fingerprint
 
     def clean_request(self, request: JSONObject | None) -> JSONObject | None:
         return None if request is None else dict(self.clean_content(request))
@@ -138,7 +161,11 @@ class RequestSecrets(Secrets):
             for name, item in value.items():
                 if name == "url" and isinstance(item, str) and not is_content:
                     item = self.learn_url(item, is_endpoint=key == "mcp_servers")
-                cleaned[self._clean_words(name)] = self._clean(item, name, is_content)
+                if isinstance(item, str) and value.get("type") in PUBLIC_TYPES:
+                    item = self.blank(item, list(self.find(item, is_error=False)))
+                else:
+                    item = self._clean(item, name, is_content)
+                cleaned[self._clean_words(name)] = item
             return cleaned
         if not isinstance(value, str):
             return value

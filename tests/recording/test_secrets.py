@@ -17,7 +17,7 @@ from streamparse import recording
 from streamparse.recording._reading.loader import items
 from streamparse.recording._replaying.chooser import Chooser
 from streamparse.recording._replaying.shelf import Miss, Shelf
-from streamparse.recording._secrets import as_written
+from streamparse.recording._secrets import RequestSecrets
 from streamparse.recording._writing import bombs
 from streamparse.recording._writing.pipe import record_pipe
 from streamparse.recording._writing.writer import Writer
@@ -39,6 +39,10 @@ def path(tmp_path):
 
 def asking(*content, **more):
     return {"model": "m-1", "messages": [{"role": "user", "content": [*content]}], **more}
+
+
+def as_written(request, headers=(), url=""):
+    return RequestSecrets(headers, request, url).clean_request(request)
 
 
 def image(url):
@@ -142,6 +146,8 @@ def written_text(text, headers=()):
         'input("Password: ") + f("x"); login(password=password, secret=self.secret)',
         "if f(password=args.password): password = $this->pw; PASSWORD=get() PASSWORD=conf.pw",
         'The secret: always preheat. {"password": null, "secret": 12345678}',
+        '{"password": "Enter a password", "bad_password": "Password must be 8 or more long"}',
+        "password: sha256, secret: base64",
     ],
 )
 def test_what_only_looks_labelled_stays(text):
@@ -281,6 +287,44 @@ def test_requests_that_differ_in_a_secret_get_their_own_answers(path):
     assert isinstance(shelf.take(URL, three), Miss)
     assert [shelf.take(URL, request).number for request in (two, one)] == [2, 1]
     assert written_text(f"API_KEY={KEY}", [("x-api-key", KEY)]) == "API_KEY=[redacted]"
+
+
+def test_secrets_with_one_fingerprint_do_not_swap_answers_unnoticed(path):
+    one, *others = (f"DB_PASSWORD=hunter{n}" for n in range(2000))
+    two = next(text for text in others if written_text(text) == written_text(one))
+    responses = [recorded(path, client([BODY]), asking(text)) for text in (one, two)]
+    shelf = Shelf(responses)
+    shelf.take(URL, asking(two))
+    assert "same fingerprint" in shelf.take(URL, asking(one)).explanation
+    live = [recording.Response(url=URL, request=asking(text)) for text in (one, two)]
+    shelf = Shelf(repeat=True)  # as the proxy fills it
+    for response in live:
+        shelf.add(response, is_taken=True)
+    assert shelf.take(URL, asking(one)).response is live[0]
+    shelf = Shelf(responses, ignore=lambda request: request | {"messages": []})
+    assert [shelf.take(URL, asking(text)).number for text in (two, one)] == [1, 2]
+
+
+@pytest.mark.parametrize("password", ["hunter2", "Tr0ub4dor&3xyz", "pa\\ss-w\u00f6rd1"])
+def test_a_password_that_only_a_later_call_names_still_matches(password, path):
+    def history(said, command):
+        return asking(f"Set it to {said} now", {"type": "tool_use", "input": {"cmd": command}})
+
+    command = f"DB_PASSWORD={password}"
+    shelf = Shelf([recorded(path, client([BODY]), history(password, command))])
+    assert isinstance(shelf.take(URL, history("other9", written_text(command))), Miss)
+    assert shelf.take(URL, history(password, written_text(command))).number == 1
+
+
+@pytest.mark.parametrize("size", [1, 10_000])
+def test_search_results_about_passwords_stay(size, path):
+    pages = [{"type": "web_search_result", "title": "Secret: iOS17 tricks", "url": "http://a.test"}]
+    result = w.result(1, "s1", pages, "web_search_tool_result")
+    body = w.reply(w.server_call(0, "s1", "{}"), result, w.text(2, "On iOS17, ", "do this."))
+    request = asking({"type": "web_search_tool_result", "content": pages})
+    response = recorded(path, client(w.split(body, size)), request)
+    assert (response.body, response.request) == (body, request)
+    assert KEY not in str(as_written(asking(pages[0] | {"title": KEY})))
 
 
 def test_a_response_with_no_request_answers_only_where_none_has_one(path):

@@ -14,6 +14,12 @@ from .._items import Response
 from . import answers, matching
 from .matching import Edit
 
+_Behind = dict[str, set[str]]
+_SAME_FINGERPRINT = (
+    "this request differs from an earlier one only in a secret, and the two secrets have the same "
+    "fingerprint, so the recording cannot tell whose response is whose. Change one of the secrets."
+)
+
 
 class Found(Struct, frozen=True):
     number: int
@@ -39,6 +45,12 @@ class _Pile(Struct):
     asked: JSONObject
     found: list[Found] = []
     taken: int = 0
+    behind: _Behind = {}
+    """The secrets that its fingerprints stood for when it was first asked for."""
+
+    def claim(self, behind: _Behind) -> bool:
+        """Whether these are its secrets. Short ones may differ and yet share a fingerprint."""
+        return all(self.behind.setdefault(mark, found) == found for mark, found in behind.items())
 
 
 class Shelf:
@@ -66,15 +78,17 @@ class Shelf:
     def add(self, response: Response, *, is_taken: bool = False) -> int:
         """Gives its number. One that has just been recorded `is_taken` already."""
         url, request = response.url or "", response.request
-        asked = self._essence(url, request) if request and has_request(response) else None
+        is_known = request and has_request(response)
+        asked, behind = self._essence(url, request or {}) if is_known else ({}, {})
         with self._lock:
             if asked and self._match:
                 pile = self._piles.setdefault(matching.key(asked), _Pile(asked))
             else:
                 pile = self._unmatched[matching.counts_tokens(url)]
             self._count += 1
-            pile.found.append(Found(self._count, response))
-            pile.taken += is_taken
+            if pile.claim(behind):  # else it would be repeated to the other secret's request
+                pile.found.append(Found(self._count, response))
+                pile.taken += is_taken
             return self._count
 
     def take(
@@ -88,14 +102,19 @@ class Shelf:
 
         A response that `stays` is also the next one for this request.
         """
-        asked, pile = {}, None
+        asked: JSONObject = {}
+        behind: _Behind = {}
+        pile = None
         if self._piles:
             # As it is first: that is quicker, and a test's stand-in for a key may be in a prompt.
             for known in (None, (), headers):
-                asked = self._essence(url, request or {}, known)
+                asked, behind = self._essence(url, request or {}, known)
                 if pile := self._piles.get(matching.key(asked)):
                     break
         with self._lock:
+            pile = pile or self._blanked_further(asked)
+            if pile and not pile.claim(behind):
+                return Miss(_SAME_FINGERPRINT)
             candidate = pile if self._piles else self._unmatched[matching.counts_tokens(url)]
             if candidate and candidate.taken < len(candidate.found):
                 found = candidate.found[candidate.taken]
@@ -115,11 +134,24 @@ class Shelf:
             text += f". The nearest is that of response {number} (- recorded, + asked):\n{diff}"
         return Miss(text)
 
-    def _essence(self, url: str, request: JSONObject, headers: Headers | None = ()) -> JSONObject:
-        """With no `headers` at all, nothing is blanked."""
+    def _blanked_further(self, asked: JSONObject) -> _Pile | None:
+        if "[redacted:" in (text := matching.key(asked).decode()):
+            for key, pile in self._piles.items():
+                if _secrets.is_blanked_further(key.decode(), text):
+                    return pile
+        return None
+
+    def _essence(
+        self, url: str, request: JSONObject, headers: Headers | None = ()
+    ) -> tuple[JSONObject, _Behind]:
+        """Also the secrets behind its fingerprints. With no `headers` at all, none is blanked."""
+        behind: _Behind = {}
         if headers is not None:
-            request = _secrets.as_written(request, headers, url)
-        return matching.essence(url, edited(request, self._ignore))
+            secrets = _secrets.RequestSecrets(headers, request, url)
+            request, behind = secrets.clean_request(request) or {}, secrets.behind
+        asked = matching.essence(url, edited(request, self._ignore))
+        key = matching.key(asked) if behind else b""
+        return asked, {mark: found for mark, found in behind.items() if mark.encode() in key}
 
 
 def has_request(response: Response) -> bool:
