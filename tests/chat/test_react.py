@@ -15,7 +15,7 @@ from streamparse.chat import Chat
 from .. import wire as w
 from ..loopback import HANG, Reply, refusal
 from ..paths import ROOT
-from .serving import REQUEST, serving
+from .serving import REQUEST, serving, until
 
 PAGE = (ROOT / "docs/howto/react.md").read_text("utf-8")
 [COMPONENT] = re.findall(r"^```jsx\n(.*?)^```", PAGE, re.DOTALL | re.MULTILINE)
@@ -117,6 +117,24 @@ def test_an_answer_goes_on_after_a_reload(page, upstream):
     page.reload()
     expect(page.locator("p")).to_have_text(["Hi", "Hello"])
     assert len(upstream.requests) == 1
+
+
+def test_a_reload_gets_the_answer_that_another_tab_took(page, upstream):
+    go_on = threading.Event()
+    rest = w.sse(SECOND_DELTA, TEXT_STOP, w.end())
+    upstream.replies = [Reply([w.sse(w.start(), OPENING), go_on, rest])]
+    send(page, "Hi")
+    expect(page.locator("p")).to_have_text(["Hi", "Hel"])
+
+    def after_another_tab(route):
+        go_on.set()
+        until(lambda: len(page.request.get(f"{page.url}api/chat/c1").json()) == 2)
+        route.continue_()
+
+    page.route("**/stream", after_another_tab)
+    page.reload()
+    expect(page.locator("p")).to_have_text(["Hi", "Hello"])
+    page.unroute_all(behavior="wait")
 
 
 @pytest.mark.parametrize("has_ended", [False, True])
