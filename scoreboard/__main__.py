@@ -29,5 +29,5 @@ found = rows(report, workloads)
 text = tables(found, report, setting)
 page = ROOT / "docs/topics/scoreboard.md"
 page.write_text(GENERATED.sub(lambda _: text, page.read_text("utf-8")), "utf-8")
-page.with_suffix(".svg").write_text(chart(found, len(report.awkward)), "utf-8")
+(ROOT / "docs/images/scoreboard.svg").write_text(chart(found, len(report.awkward)), "utf-8")
 print(text)
