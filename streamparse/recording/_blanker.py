@@ -59,25 +59,20 @@ class Blanker:
         if self._is_error or (len(self._held) > _MANY and not is_due):
             return []
         text, self._searched_size = self._text(), self._held_size
-        if self._must_wait(text):
+        if _is_inside_a_value(text):
             return []
-        count, cuts = self._secrets.count, list(self._cuts(text))
-        if self._secrets.count != count and self._must_wait(text):
+        said, pieces = _said(text)
+        if self._may_go_on(text) or self._may_go_on(said):
+            return []
+        count, cuts = self._secrets.count, list(self._cuts(text, said, pieces))
+        if self._secrets.count != count and (self._may_go_on(text) or self._may_go_on(said)):
             return []
         return self._release(text, cuts)
 
     def flush(self) -> list[Chunk]:
         """The body ends here, perhaps inside a secret."""
-        return self._release(text := self._text(), list(self._cuts(text)))
-
-    def _must_wait(self, text: str) -> bool:
-        return (
-            text.startswith("{")
-            or text.rfind('"partial_json"') > text.rfind('"content_block_stop"')
-            or _WHOLE.search(_last_frame(text)) is not None
-            or self._may_go_on(text)
-            or self._may_go_on(_said(text)[0])
-        )
+        text = self._text()
+        return self._release(text, list(self._cuts(text, *_said(text))))
 
     def _release(self, text: str, cuts: list[tuple[int, int, str]]) -> list[Chunk]:
         start, self._frame = len(self._frame), _last_frame(text)[:_LONGEST_SECRET]
@@ -99,10 +94,9 @@ class Blanker:
     def _text(self) -> str:
         return self._frame + b"".join(chunk.data for chunk in self._held).decode("latin-1")
 
-    def _cuts(self, text: str) -> Iterator[tuple[int, int, str]]:
+    def _cuts(self, text: str, said: str, pieces: list[Span]) -> Iterator[tuple[int, int, str]]:
         """What to replace, and by what. Of a secret in several deltas, the first gets the blank."""
         find = self._secrets.find
-        said, pieces = _said(text)
         offsets = [0, *accumulate(end - start for start, end in pieces)]
         in_said = list(self._in_streamed_inputs(text, said, pieces, offsets))
         spans = [*self._in_whole_blocks(text), *find(text, self._is_error), *self._cut_off(text)]
@@ -211,6 +205,15 @@ def _decoded(text: str, start: int, end: int) -> tuple[str, list[int]]:
         characters.append(character)
         places.append(found.start())
     return "".join(characters), [*places, end]
+
+
+def _is_inside_a_value(text: str) -> bool:
+    """Whether it ends in a JSON document, or in a tool's input or result."""
+    return (
+        text.startswith("{")
+        or text.rfind('"partial_json"') > text.rfind('"content_block_stop"')
+        or _WHOLE.search(_last_frame(text)) is not None
+    )
 
 
 def _said(text: str) -> tuple[str, list[Span]]:
