@@ -23,7 +23,7 @@ class Assembler:
         self.earlier_message: Message | None = None
         self.is_stopped = False
         """Whether a Stop has overtaken the next response, which is then given up unread."""
-        self.response = Response(Body(self.calls, options, None), options)
+        self.response = self._new_response(None)
 
     @property
     def message(self) -> Message | None:
@@ -38,7 +38,7 @@ class Assembler:
         response.begin(origin)
         if self.is_stopped:
             response.abort()
-            self.response = self._next_response()
+            self.response = self._new_response(self.response.body.on_end)
         return response
 
     def finish(self, broken_by: BaseException | None) -> list[Event]:
@@ -73,7 +73,7 @@ class Assembler:
     def move_on(self) -> None:
         """The response is over: await the next."""
         self.earlier_message = self.response.message
-        self.response = self._next_response()
+        self.response = self._new_response(self.response.body.on_end)
 
-    def _next_response(self) -> Response:
-        return Response(Body(self.calls, self.options, self.response.body.on_end), self.options)
+    def _new_response(self, on_end: OnEnd | None) -> Response:
+        return Response(Body(self.calls, self.options, on_end), self.options)

@@ -345,6 +345,5 @@ class MessageBuilder(Copyable):
 
 def _is_usable_call(wire: JSONObject) -> bool:
     """A client call can be given an id, but a server's result would not name it."""
-    name, given = wire.get("name"), wire.get("id")
-    has_id = wire["type"] == "tool_use" or (type(given) is str and given != "")
-    return has_id and type(name) is str and name.strip() != ""
+    has_id = wire["type"] == "tool_use" or nested_text(wire, "id")
+    return bool(has_id and (nested_text(wire, "name") or "").strip())

@@ -10,9 +10,9 @@ from .._model.events import Event
 from .._model.limits import Limits
 from .._model.message import Message, plain_history
 from .assembler import Assembler
-from .options import Options
+from .options import DEFAULT_OPTIONS, Options
 
-_DEFAULT_LIMITS = Limits()
+_DEFAULT_LIMITS = DEFAULT_OPTIONS.limits
 
 
 class Parser:

@@ -247,19 +247,18 @@ class Response(Copyable):
                 fast_path.remember_if_fixed(frames[start:end], event)
         return end
 
-    def _charge(self, frame_size: int) -> None:
+    def _charge(self, size: int, framing: int = 2) -> None:
+        """A frame's last two line ends count for the message, but not for the event."""
         body = self.body
-        body.room -= frame_size if frame_size > _LEAST_CHARGE else _LEAST_CHARGE
-        if body.room < 0 or frame_size - 2 > self._event_bytes:
-            raise self._limit_error(frame_size - 2)
+        body.room -= size if size > _LEAST_CHARGE else _LEAST_CHARGE
+        if body.room < 0 or size - framing > self._event_bytes:
+            raise self._limit_error(size - framing)
 
     def _read_payload(self, payload: Any, out: list[Event]) -> None:
         # Going through JSON copies the payload, and subjects it to every check that bytes get.
         data = strict_json.encode(payload)
         self._expected = None
-        self.body.room -= max(len(data), _LEAST_CHARGE)
-        if self.body.room < 0 or len(data) > self._event_bytes:
-            raise self._limit_error(len(data))
+        self._charge(len(data), framing=0)
         self.body.read_json(data, out)
 
     def _read_end(self, broken_by: BaseException | None, out: list[Event]) -> None:

@@ -40,8 +40,6 @@ class Framer(Copyable):
 
     def feed(self, chunk: bytes) -> bytes:
         """The frames that are now complete, each with its blank line."""
-        if self._at_start and not self._held and chunk and chunk[0] != BOM_UTF8[0]:
-            self._at_start = False
         if self._at_start or self._after_cr or CR in chunk:
             chunk = self.normalize(chunk)
         held = self._held
