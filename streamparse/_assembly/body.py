@@ -15,7 +15,7 @@ from .._model.events import (
     Unknown,
 )
 from .._model.message import Message
-from .._model.wire import PIECE_KEYS, JSONObject, nested_text
+from .._model.wire import BLOCK_EVENTS, PIECE_KEYS, JSONObject, nested_text
 from . import non_events
 from .blocks import NO_BLOCK
 from .calls import CallTable
@@ -28,7 +28,6 @@ OnEnd: TypeAlias = Callable[[Message, list[Event]], None]
 
 _PING: Final = Ping()
 _CONTENT_EVENTS = ("content_block_start", "content_block_delta")
-_BLOCK_EVENTS = (*_CONTENT_EVENTS, "content_block_stop")
 _CLOSING_EVENTS = ("content_block_stop", "message_delta", "message_stop")
 _KNOWN_EVENTS = ("ping", "message_start", *_CONTENT_EVENTS, *_CLOSING_EVENTS)
 _NAMES_THAT_MATTER = ("", "message", *_KNOWN_EVENTS)
@@ -94,7 +93,7 @@ class Body(Copyable):
         key = event.get("index")
         if (
             type(key) is not int
-            and kind in _BLOCK_EVENTS
+            and kind in BLOCK_EVENTS
             and self.building is not None
             and not isinstance(key, str | None)
         ):

@@ -12,6 +12,7 @@ T = TypeVar("T")
 
 THINKING_TYPES = ("thinking", "redacted_thinking")
 CALL_TYPES = ("tool_use", "server_tool_use", "mcp_tool_use")  # today's: see also `call_kind`
+BLOCK_EVENTS = ("content_block_start", "content_block_delta", "content_block_stop")
 # The deltas that append, and the key that holds their piece.
 PIECE_KEYS = {
     "text_delta": "text",

@@ -6,7 +6,7 @@ from typing import Any
 from .._decoding import strict_json
 from .._model.errors import LimitError
 from .._model.stops import STOP_REASONS
-from .._model.wire import PIECE_KEYS, JSONObject, nested_text
+from .._model.wire import BLOCK_EVENTS, PIECE_KEYS, JSONObject, nested_text
 from ._findings import Tally
 
 PAYLOADS: dict[str, tuple[str, type]] = {
@@ -14,7 +14,6 @@ PAYLOADS: dict[str, tuple[str, type]] = {
     "signature_delta": ("signature", str),
     "citations_delta": ("citation", dict),
 }
-_BLOCK_EVENTS = ("content_block_start", "content_block_delta", "content_block_stop")
 _RESULT = re.compile(r"(web_search|web_fetch|\w*code_execution|tool_search|advisor)_tool_result")
 _CONTENTS = {"text": "text", "thinking": "thinking", "redacted_thinking": "data"}
 _CACHE_COUNTS = ("cache_creation_input_tokens", "cache_read_input_tokens")
@@ -54,7 +53,7 @@ class Fields:
     def index_of(self, kind: str, event: JSONObject, next_index: int) -> Any:
         """The index that the SDKs take an event to have. The parser notices a missing one."""
         index = event.get("index")
-        if type(index) is int or kind not in _BLOCK_EVENTS:
+        if type(index) is int or kind not in BLOCK_EVENTS:
             return index
         if kind == "content_block_start":
             self._has(event, "index", int, "odd_field")

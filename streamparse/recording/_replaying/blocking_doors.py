@@ -13,6 +13,7 @@ from http.client import HTTPResponse
 from inspect import signature
 from typing import Any
 
+from ..._transport.source import READ_SIZE
 from .. import _secrets
 from .._items import broken_connection
 from .._writing.tape import Tape
@@ -21,7 +22,6 @@ from .pace import NO_ANSWER
 from .player import TIMED_OUT, Answerer, Call, Played, current, sending
 from .replay import sync_chunks_when_due
 
-_READ_SIZE = 65_536
 _FOR_THE_RESPONSE = ("preload_content", "decode_content")
 _BYTES = (bytes, bytearray, memoryview)
 _FRAMING = ("content-length", "transfer-encoding")
@@ -104,7 +104,7 @@ def _whole(body: Any) -> bytes:
     if isinstance(body, _BYTES):
         return bytes(body)
     if hasattr(body, "read"):
-        body = iter(partial(lambda file: file.read(_READ_SIZE) or None, body), None)
+        body = iter(partial(lambda file: file.read(READ_SIZE) or None, body), None)
     return body.encode() if isinstance(body, str) else b"".join(map(_whole, body or ()))
 
 
@@ -159,9 +159,9 @@ def _answer(cassette: Answerer, call: Call, body: bytes, send: Callable[[], Any]
 
 def _taped(live: Any, tape: Tape | None) -> Iterator[bytes]:
     if hasattr(live, "stream"):  # urllib3's
-        chunks = live.stream(_READ_SIZE, decode_content=False)
+        chunks = live.stream(READ_SIZE, decode_content=False)
     else:
-        chunks = iter(partial(live.read1, _READ_SIZE), b"")
+        chunks = iter(partial(live.read1, READ_SIZE), b"")
     try:
         for chunk in chunks:
             if tape:
